@@ -1,0 +1,1 @@
+"""Compile neural networks into verified C for microcontrollers."""

@@ -1,0 +1,38 @@
+"""The one exception that Tinsmith raises, and the problems it carries."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One blocker: a stable code, what is wrong, the way out, and the layer if there is one."""
+
+    code: str
+    message: str
+    remedy: str
+    layer: str | None = None
+
+    def __str__(self) -> str:
+        where = f"{self.layer}: " if self.layer else ""
+        return f"{where}{self.message} {self.remedy}"
+
+
+class TinsmithError(Exception):
+    """A refusal or a failed check. `errors` holds every problem that was found."""
+
+    def __init__(self, *errors: Problem) -> None:
+        super().__init__(*errors)
+        self.errors = errors
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.errors))
+
+
+def refusal(code: str, message: str, remedy: str, layer: str | None = None) -> TinsmithError:
+    return TinsmithError(Problem(code, message, remedy, layer))
+
+
+def raise_if_any(problems: Iterable[Problem]) -> None:
+    if found := tuple(problems):
+        raise TinsmithError(*found)
