@@ -54,7 +54,8 @@ def _prepare(
         job.registers.refuse("IFM_PRECISION", "asks for a convolution of 32-bit input")
     weights = load_weights(job, kernel, source, output, depthwise=depthwise)
     if source.spans_unwritten_memory():
-        kernel.require_written(source, weights.values.any(axis=2 if depthwise else 3))
+        live_taps = np.asarray(weights.values.any(axis=2 if depthwise else 3))
+        kernel.require_written(source, live_taps)
     values = source.read()
     # 17-bit inputs and at most 2**24 weights of 8 bits stay below float64's 53 bits.
     largest_sum = max(int(values.max()), -int(values.min())) * weights.largest_gain

@@ -35,12 +35,12 @@ def combine(job: Job, output: FeatureMap, parameter: int) -> Integers:
     if parameter > max(_Mode):
         raise EthosUError(f"Elementwise mode {parameter} is not modelled.")
     mode = _Mode(parameter)
-    if mode is _Mode.LRELU:
-        raise EthosUError("Elementwise mode LRELU is not modelled.")
     if registers.get("IFM_UPSCALE"):
         registers.refuse("IFM_UPSCALE", "is not modelled for an elementwise operation")
     size = element_type(job, "IFM").itemsize
     first = _read(job, "IFM", output.shape)
+    if mode is _Mode.LRELU:
+        return np.where(first < 0, apply_ofm_scale(registers, first), first)
     if mode is _Mode.ABS:
         return apply_ofm_scale(registers, np.abs(first))
     if mode is _Mode.CLZ:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from .errors import EthosUError
 from .feature_maps import FeatureMap
 from .job import Job
-from .limits import MAX_ELEMENTS, MAX_WINDOW_READS, require_within
+from .limits import MAX_ELEMENTS, MAX_TAPS, MAX_WINDOW_READS, require_within
 from .registers import StreamRegisters
 
 # Bit 5 is left out: it asks for 4x4 sub-kernels, which Vela never does.
@@ -102,6 +102,7 @@ class Kernel:
 
     def input_map(self, job: Job, depth: int) -> FeatureMap:
         rows, columns = self.rows, self.columns
+        require_within(MAX_TAPS, prod(self.taps), "kernel taps")
         padded = rows.padded_size * columns.padded_size * depth
         require_within(MAX_ELEMENTS, padded, "padded IFM elements")
         reads = rows.outputs * columns.outputs * prod(self.taps) * depth

@@ -48,7 +48,7 @@ def scale(
     if rounding is Rounding.TRUNCATE:
         magnitudes = _multiply_add_shift(np.abs(values), multipliers, np.zeros_like(shifts), shifts)
         return np.where(values < 0, -magnitudes, magnitudes)
-    addend = np.minimum(shifts, 1) << np.maximum(shifts - 1, 0)
+    addend = np.asarray(np.minimum(shifts, 1) << np.maximum(shifts - 1, 0), np.int64)
     if rounding is Rounding.TFLITE and shifts.max() > 31:
         nudge = (shifts > 31) * (1 << 30)
         addend = (addend + nudge) - (values >> 63 & 2 * nudge)

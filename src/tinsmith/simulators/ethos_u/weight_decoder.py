@@ -39,7 +39,8 @@ class _Bits:
         return int.from_bytes(self.data[byte : byte + 4], "little") >> bit & (1 << width) - 1
 
     def gather(self, positions: Integers, width: int) -> Integers:
-        return self._words[positions >> 3] >> (positions & 7) & (1 << width) - 1
+        fields: Integers = self._words[positions >> 3] >> (positions & 7) & (1 << width) - 1
+        return fields
 
 
 class _Palette(NamedTuple):
