@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tinsmith.simulators.max7800x import address_map
 from tinsmith.simulators.max7800x.address_map import AddressMap, Location, Locations, Region
+from tinsmith.simulators.max7800x.built_in_tests import write_test
 from tinsmith.simulators.max7800x.chips import QUADRANTS, chip_named
 from tinsmith.simulators.max7800x.cycles import START_UP_CYCLES, layer_cycles
 from tinsmith.simulators.max7800x.engine import Engine, LayerObserver
@@ -18,7 +19,6 @@ from tinsmith.simulators.max7800x.kernel_port import KernelPort
 from tinsmith.simulators.max7800x.memories import Memories
 from tinsmith.simulators.max7800x.program import Program, read_program
 from tinsmith.simulators.max7800x.registers import Ctl, Quadrant
-from tinsmith.simulators.max7800x.self_test import write_test
 
 _UNMODELLED_CONTROL = {
     0b11 << 1: "bus wait states",
