@@ -1,1 +1,55 @@
-"""Compile neural networks into verified C for microcontrollers."""
+"""Compile neural networks into verified C for microcontrollers.
+
+The names in `__all__` are the public interface. Everything in the subpackages may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tinsmith._version import __version__
+from tinsmith.errors import Problem, TinsmithError
+from tinsmith.results import (
+    CheckResult,
+    CompileResult,
+    InspectResult,
+    RunResult,
+    TargetsResult,
+    VerifyResult,
+)
+
+if TYPE_CHECKING:
+    from tinsmith.commands.check import check
+    from tinsmith.commands.compile import compile
+    from tinsmith.commands.inspect import inspect
+    from tinsmith.commands.run import run
+    from tinsmith.commands.targets import targets
+    from tinsmith.commands.verify import verify
+
+__all__ = [
+    "CheckResult",
+    "CompileResult",
+    "InspectResult",
+    "Problem",
+    "RunResult",
+    "TargetsResult",
+    "TinsmithError",
+    "VerifyResult",
+    "__version__",
+    "check",
+    "compile",
+    "inspect",
+    "run",
+    "targets",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Loads a command when it is first used, which keeps `import tinsmith` light."""
+    if name in __all__:
+        return getattr(import_module(f"tinsmith.commands.{name}"), name)
+    raise AttributeError(f"module 'tinsmith' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

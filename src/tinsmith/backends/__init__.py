@@ -1,0 +1,1 @@
+"""One folder for each family of NPU. Backends meet `interface.Backend` and never each other."""

@@ -1,0 +1,46 @@
+"""Targets without an NPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tinsmith.boards.target import Target
+from tinsmith.cpu.scheduler import cpu_placement, schedule
+from tinsmith.errors import refusal
+from tinsmith.formats.model import Model
+from tinsmith.formats.tflite.writer import write_tflite
+from tinsmith.ir import Graph
+from tinsmith.passes.dead_channels import dead_channel_pass
+from tinsmith.passes.manager import Pass
+from tinsmith.passes.padding import FOLD_PADDING
+from tinsmith.passes.unused_layers import REMOVE_UNUSED_LAYERS
+from tinsmith.program.model import Program
+from tinsmith.program.options import Options
+
+_SIMD_CHANNELS = 4
+
+
+@dataclass(frozen=True)
+class CpuOnly:
+    target: Target
+    own_pass_names: Sequence[str] = ()
+
+    @property
+    def passes(self) -> Sequence[Pass]:
+        return (REMOVE_UNUSED_LAYERS, FOLD_PADDING, dead_channel_pass(_SIMD_CHANNELS))
+
+    def lower(self, model: Model, optimized: Graph, options: Options) -> Program:
+        if model.is_vendor_compiled:
+            raise refusal(
+                "wrong_npu",
+                f"The model was compiled by Vela for an Ethos-U, which {self.target.name} lacks.",
+                "Give the model as it was before Vela, or choose an Ethos-U target.",
+            )
+        planned = schedule(optimized, self.target.cpu.simd, options)
+        reason = "The target has no NPU."
+        placements = {node: cpu_placement(node, planned, reason) for node in optimized.nodes}
+        tflite = write_tflite(optimized) if options.runtime == "tflm" else None
+        return Program(optimized, planned, placements, tflite=tflite)
+
+
+def create(target: Target, options: Options) -> CpuOnly:
+    return CpuOnly(target)

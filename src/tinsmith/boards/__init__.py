@@ -1,0 +1,1 @@
+"""Targets as data: cores, memories, and what an NPU can reach."""

@@ -1,0 +1,4 @@
+format_version: 1
+base: ethos-u55-128
+description: Arm's reference system with an Ethos-U55-256
+npu: {macs: 256}

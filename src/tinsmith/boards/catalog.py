@@ -1,0 +1,73 @@
+"""Finds a target by name or by path."""
+
+import difflib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from tinsmith.boards.target import FORMAT_VERSION, Memory, Npu, Placement, Target
+from tinsmith.errors import TinsmithError, refusal
+from tinsmith.formats.yaml_file import read_yaml_mapping, validation_problems
+
+_BUILTIN = Path(__file__).parent / "builtin"
+_KEYS = ["base", *(key for s in (Target, Memory, Placement, Npu) for key in s.model_fields)]
+SEE_DOCS = "docs/targets.md describes the format."
+
+
+def builtin_names() -> list[str]:
+    names = [path.stem for path in _BUILTIN.glob("*.yaml")]
+    return sorted(names, key=lambda name: [part.zfill(9) for part in name.split("-")[:-1]] + [name])
+
+
+def load_target(name_or_path: str | PathLike[str]) -> Target:
+    path = Path(name_or_path)
+    is_file = path.suffix.lower() in (".yaml", ".yml") or (
+        path.is_file() and str(path).lower() not in builtin_names()
+    )
+    return parse_target(_read(path if is_file else _builtin_path(str(name_or_path))), str(path))
+
+
+def parse_target(content: Mapping[str, Any], origin: str) -> Target:
+    version = content.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        message = f"Target file {origin} has format version {version}."
+        raise refusal("newer_format", message, "Upgrade Tinsmith.")
+    try:
+        return Target.model_validate(content)
+    except pydantic.ValidationError as error:
+        subject = f"Target file {origin}"
+        problems = validation_problems(error, "bad_target", subject, _KEYS, SEE_DOCS)
+        raise TinsmithError(*problems) from error
+
+
+def _builtin_path(name: str) -> Path:
+    names = builtin_names()
+    spelling = name.strip().lower().replace("_", "-")
+    if spelling not in names:
+        nearest = difflib.get_close_matches(spelling, names, 1)
+        hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+        remedy = f"{hint}`tinsmith targets` lists them; a file of your own must end in .yaml."
+        raise refusal("unknown_target", f"There is no target {name!r}.", remedy)
+    return _BUILTIN / f"{spelling}.yaml"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    content = {"name": path.stem, **read_yaml_mapping(path, "target file")}
+    base = content.pop("base", None)
+    return content if base is None else _merged(_read(_builtin_path(str(base))), content)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key, and a null removes its key."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merged(base[key], value)
+        else:
+            merged[key] = value
+    return merged

@@ -1,0 +1,51 @@
+"""The CPU cores that we can generate code for, build for and emulate."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Simd: TypeAlias = Literal["none", "dsp", "helium"]
+
+
+@dataclass(frozen=True)
+class Core:
+    name: str
+    simd: Simd = "none"
+    triple: str = ""
+    """Clang's target; empty for the machine that Tinsmith runs on."""
+    flags: tuple[str, ...] = ()
+    """The same for clang and gcc."""
+    zig_cpu: str = ""
+    """The same CPU in zig's spelling, for its library of arithmetic helpers."""
+
+    @property
+    def is_host(self) -> bool:
+        return not self.triple
+
+    @property
+    def has_fpu(self) -> bool:
+        return self.triple.endswith("hf")
+
+
+def _cortex_m(model: str, simd: Simd, architecture: str, fpu: str, zig_features: str) -> Core:
+    flags = (f"-mcpu=cortex-{model}", "-mthumb", f"-mfloat-abi={'hard' if fpu else 'soft'}")
+    return Core(
+        f"cortex-{model}",
+        simd,
+        f"thumb{architecture}-none-eabi{'hf' if fpu else ''}",
+        flags if fpu in ("", "auto") else (*flags, f"-mfpu={fpu}"),
+        f"cortex_{model}{zig_features}",
+    )
+
+
+CORES = {
+    core.name: core
+    for core in (
+        Core("host"),
+        _cortex_m("m0plus", "none", "v6m", "", ""),
+        _cortex_m("m4", "dsp", "v7em", "fpv4-sp-d16", "+vfp4d16sp"),
+        _cortex_m("m7", "dsp", "v7em", "fpv5-sp-d16", "+fp_armv8d16sp"),
+        _cortex_m("m33", "dsp", "v8m.main", "fpv5-sp-d16", "+dsp+fp_armv8d16sp"),
+        _cortex_m("m55", "helium", "v8.1m.main", "auto", "+mve_fp"),
+        _cortex_m("m85", "helium", "v8.1m.main", "auto", "+mve_fp"),
+    )
+}

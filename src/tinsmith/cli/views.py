@@ -1,0 +1,230 @@
+"""Each command's result as text."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from tinsmith.cli.tables import Cell, say, table
+from tinsmith.results import (
+    CheckResult,
+    CompileResult,
+    InspectResult,
+    ModelSummary,
+    RunResult,
+    TargetsResult,
+    TensorInfo,
+    VerifyResult,
+)
+
+
+def show_compile(result: CompileResult) -> None:
+    say(f"Compiled {result.name} for {result.target} into {result.directory}")
+    for model in result.models:
+        _show_model(model)
+        say()
+        table(_figures(model, result.verification))
+    _show_notes([*result.notes, *(result.verification.notes if result.verification else ())])
+    say()
+    say(_verdict(result.verification) if result.verification else "Not verified.")
+
+
+def show_verify(result: VerifyResult) -> None:
+    if result.profile:
+        total = sum(layer.instructions for layer in result.profile) or 1
+        rows = [
+            (
+                layer.layer,
+                layer.instructions,
+                f"{100 * layer.instructions / total:.1f}",
+                f"{layer.instructions / layer.macs:.2f}" if layer.macs else None,
+                layer.cycles_estimate,
+            )
+            for layer in result.profile
+        ]
+        table(rows, ("On the CPU", "Instructions", "%", "Per MAC", "Cycles, estimated"))
+        say()
+    table([("RAM (arena)", result.arena_bytes, "bytes"), *_measurements(result)])
+    _show_notes(result.notes)
+    say()
+    say(_verdict(result))
+
+
+def show_run(result: RunResult) -> None:
+    where = {"reference": "the reference interpreter", "host": "the host"}.get(
+        result.ran_on, f"an emulated {result.ran_on}"
+    )
+    say(f"Ran {result.samples} input{'s' * (result.samples != 1)} on {where}.")
+    table((name, f"{a.dtype}{list(a.shape)}") for name, a in result.outputs.items())
+    say(f"Wrote {result.output_file}")
+
+
+def show_check(result: CheckResult) -> None:
+    if len(result.targets) == 1 and (model := result.targets[0].model):
+        _show_model(model)
+        _show_notes(result.targets[0].notes)
+        say()
+    rows = []
+    for each in result.targets:
+        model = each.model
+        places = Counter(operator.runs_on for operator in model.operators) if model else Counter()
+        rows.append(
+            (
+                each.target,
+                "yes" if each.fits else "no",
+                model and model.arena_bytes,
+                each.ram_available_bytes,
+                model and model.constant_bytes,
+                each.flash_available_bytes,
+                model and places["npu"],
+                model and places["cpu"],
+                model and model.npu_cycles_estimate,
+                each.errors[0].message if each.errors and len(result.targets) > 1 else None,
+            )
+        )
+    header = ("Target", "Fits", "Arena", "of RAM", "Constants", "of flash", "On NPU", "On CPU")
+    table(rows, (*header, "NPU cycles, estimated", "Why not"))
+
+
+def show_inspect(result: InspectResult) -> None:
+    compiled = f", compiled for {result.compiled_for}" if result.compiled_for else ""
+    say(f"{result.format}, {result.quantization}, {result.file_bytes:,} bytes{compiled}")
+    _show_edges(result.inputs, result.outputs)
+    say()
+    rows = [
+        (
+            operator.index,
+            operator.type,
+            ", ".join(map(_type, operator.inputs[:3])) + ", ..." * (len(operator.inputs) > 3),
+            ", ".join(map(_type, operator.outputs)),
+            _quantization(operator.outputs[0]) if operator.outputs else None,
+            "per-channel" if operator.per_channel else None,
+            operator.macs or None,
+            operator.constant_bytes or None,
+        )
+        for operator in result.operators
+    ]
+    header = ("Layer", "Type", "Inputs", "Outputs", "Output quantization", "Weights", "MACs")
+    table(rows, (*header, "Constant bytes"))
+    say()
+    say(
+        f"{len(result.operators)} operators, {result.macs:,} MACs, "
+        f"{result.constant_bytes:,} bytes of constants"
+    )
+    if result.blockers:
+        say(
+            f"It cannot be compiled as it is; `tinsmith check` gives all {len(result.blockers)} reasons."
+        )
+        say(f"The first: {result.blockers[0]}")
+
+
+def show_targets(result: TargetsResult) -> None:
+    rows = [
+        (
+            target.name,
+            target.core,
+            target.clock_hz and target.clock_hz // 10**6,
+            target.ram_bytes and target.ram_bytes // 1024,
+            target.flash_bytes and target.flash_bytes // 1024,
+            target.description,
+        )
+        for target in result.targets
+    ]
+    table(rows, ("Target", "Core", "MHz", "RAM KiB", "Flash KiB", "Description"))
+
+
+def _show_model(model: ModelSummary) -> None:
+    _show_edges(model.inputs, model.outputs)
+    say()
+    has_npu = any(operator.runs_on == "npu" for operator in model.operators)
+    reasons = {operator.reason for operator in model.operators if operator.runs_on == "cpu"}
+    common = reasons.pop() if len(reasons) == 1 and not has_npu else None
+    rows = [
+        (
+            operator.index,
+            operator.type,
+            operator.runs_on,
+            operator.macs or None,
+            operator.npu_cycles_estimate or None,
+            None if operator.reason == common else operator.reason,
+        )
+        for operator in model.operators
+    ]
+    table(rows, ("Layer", "Type", "Runs on", "MACs", "NPU cycles, estimated", "Why"))
+    places = Counter(operator.runs_on for operator in model.operators)
+    say(
+        f"  Operators: {places['npu']} on the NPU, {places['cpu']} on the CPU, "
+        f"{places['removed']} removed. {common or ''}".rstrip()
+    )
+    if model.npu_summary:
+        say()
+        say("  NPU summary; cycles, times and bandwidths are estimates")
+        table((f"  {key.replace('_', ' ')}", _cell(v)) for key, v in model.npu_summary.items())
+
+
+def _cell(value: int | float | str) -> Cell:
+    return f"{value:,.3f}" if isinstance(value, float) else value
+
+
+def _show_edges(inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]) -> None:
+    say()
+    table(
+        (f"{kind} {index}", _type(tensor), _quantization(tensor), tensor.name[:60])
+        for kind, tensors in (("Input", inputs), ("Output", outputs))
+        for index, tensor in enumerate(tensors)
+    )
+
+
+def _show_notes(notes: Iterable[str]) -> None:
+    for index, note in enumerate(notes):
+        say("\n" * (index == 0) + f"Note: {note}")
+
+
+def _type(tensor: TensorInfo) -> str:
+    return f"{tensor.dtype}[{','.join(map(str, tensor.shape))}]"
+
+
+def _quantization(tensor: TensorInfo) -> str:
+    return (
+        "" if tensor.scale is None else f"scale {tensor.scale:.7g}, zero point {tensor.zero_point}"
+    )
+
+
+def _figures(model: ModelSummary, verification: VerifyResult | None) -> list[Sequence[Cell]]:
+    gap = model.arena_bytes - model.arena_lower_bound_bytes
+    remark = f"bytes, {gap:,} over the lower bound; the peak is at {model.peak_layer}"
+    rows: list[Sequence[Cell]] = [("RAM (arena)", model.arena_bytes, remark)]
+    if verification is None or verification.flash_bytes is None:
+        rows.append(("Flash (constants)", model.constant_bytes, "bytes, without code"))
+    if verification:
+        return [*rows, *_measurements(verification)]
+    cycles = model.npu_cycles_estimate
+    return rows + [("NPU cycles", cycles, "estimated")] * (cycles is not None)
+
+
+def _measurements(result: VerifyResult) -> list[Sequence[Cell]]:
+    rows = [
+        ("RAM (static)", result.static_ram_bytes, "bytes from the ELF"),
+        ("RAM (stack)", result.stack_bytes, "bytes, in the emulator"),
+        (
+            "Flash",
+            result.flash_bytes,
+            f"bytes from the ELF, {result.code_bytes or 0:,} of them code",
+        ),
+        ("NPU cycles", result.npu_cycles_estimate, "estimated"),
+        ("CPU instructions", result.instructions, f"emulated, built by {result.compiler}"),
+        ("CPU cycles", result.cpu_cycles_estimate, "estimated"),
+    ]
+    return [row for row in rows if row[1] is not None]
+
+
+def _verdict(result: VerifyResult) -> str:
+    machine = "the host" if result.cpu_emulated == "host" else f"an emulated {result.cpu_emulated}"
+    ran = f"{result.samples} input{'s' * (result.samples != 1)} on {machine}"
+    if result.verdict == "exact":
+        layers = f" and {result.layers_compared} layers" if result.layers_compared else ""
+        return f"Verdict: exact. The outputs{layers} are bit-exact for {ran}."
+    if result.verdict == "no_reference":
+        return f"Verdict: no_reference. It ran {ran}; compile with --original to compare."
+    where = f" The first wrong layer is {result.first_wrong_layer}." * bool(
+        result.first_wrong_layer
+    )
+    return f"Verdict: {result.verdict}.{where}"

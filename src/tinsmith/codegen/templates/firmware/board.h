@@ -1,0 +1,21 @@
+/* {{ banner }} */
+#ifndef FIRMWARE_BOARD_H
+#define FIRMWARE_BOARD_H
+
+#include <stdint.h>
+
+#if defined(__ELF__) && defined(__arm__)
+#define IN_SECTION(name) __attribute__((section(name)))
+#else
+#define IN_SECTION(name)
+#endif
+
+void board_print(const char *text);
+{% if not target.cpu.is_host %}
+void board_exit(int status);
+
+/* Asks the debugger or the emulator for a service. With neither attached, this faults. */
+int32_t board_semihost(uint32_t operation, const void *arguments);
+{% endif %}
+
+#endif

@@ -1,0 +1,47 @@
+{% set place = target.placement %}
+/* {{ banner }} */
+MEMORY
+{
+{% for name, memory in target.memories.items() %}
+    {{ name }}_MEMORY : ORIGIN = {{ memory.address | hex }}, LENGTH = {{ memory.size | hex }}
+{% endfor %}
+}
+
+ENTRY(reset_handler)
+
+SECTIONS
+{
+    .vectors : { KEEP(*(.vectors)) } > {{ place.code }}_MEMORY
+    .text : { *(.text .text.*) } > {{ place.code }}_MEMORY
+    .weights : { *(.rodata.{{ lib }}_weights) } > {{ place.constants }}_MEMORY
+    .known_answer : { *(.rodata.known_input) *(expected_output_data_sec) } > {{ place.constants }}_MEMORY
+    .rodata : { *(.rodata .rodata.*) . = ALIGN(4); } > {{ place.code }}_MEMORY
+
+    /* Start-up leaves these as it finds them. */
+    .arena (NOLOAD) : { *(.bss.{{ lib }}_arena) } > {{ place.arena }}_MEMORY
+    .frames (NOLOAD) : { *(input_data_sec) *(output_data_sec) } > {{ place.arena }}_MEMORY
+    .fast_ram (NOLOAD) : { *(.bss.{{ lib }}_fast_ram) } > {{ place.fast_ram or place.arena }}_MEMORY
+
+    .data : ALIGN(4)
+    {
+        firmware_data_start = .;
+        *(.data .data.*)
+        . = ALIGN(4);
+        firmware_data_end = .;
+    } > {{ place.data }}_MEMORY AT > {{ place.code }}_MEMORY
+    firmware_data_image = LOADADDR(.data);
+
+    .bss (NOLOAD) : ALIGN(4)
+    {
+        firmware_bss_start = .;
+        *(.bss .bss.* COMMON)
+        . = ALIGN(4);
+        firmware_bss_end = .;
+    } > {{ place.data }}_MEMORY AT > {{ place.data }}_MEMORY
+
+    /* The stack has the rest of this memory, and at least this much. */
+    .stack (NOLOAD) : { . += {{ stack_bytes }}; } > {{ place.data }}_MEMORY
+    firmware_stack_top = (ORIGIN({{ place.data }}_MEMORY) + LENGTH({{ place.data }}_MEMORY)) & ~7;
+
+    /DISCARD/ : { *(.ARM.exidx* .ARM.extab* .eh_frame*) }
+}

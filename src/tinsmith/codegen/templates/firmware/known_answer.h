@@ -1,0 +1,18 @@
+/* {{ banner }} */
+#ifndef FIRMWARE_KNOWN_ANSWER_H
+#define FIRMWARE_KNOWN_ANSWER_H
+
+#include "{{ lib }}.h"
+
+typedef struct {
+    const void *data;
+    size_t size;
+} tensor_t;
+
+extern const tensor_t known_inputs[{{ LIB }}_INPUT_COUNT];
+{% if expected %}
+/* From the reference interpreter, which equals TensorFlow Lite Micro. */
+extern const tensor_t expected_outputs[{{ LIB }}_OUTPUT_COUNT];
+{% endif %}
+
+#endif

@@ -1,0 +1,42 @@
+"""The files that a TensorFlow Lite Micro application needs, named as in Alif's guide."""
+
+import re
+from collections.abc import Sequence
+
+from tinsmith.formats.tflite.schema import operator_name, unpack
+from tinsmith.ir import Array
+from tinsmith.program.model import Program
+from tinsmith.templating import render
+
+_TEMPLATES = "codegen/templates/tflm"
+
+
+def tflm_files(
+    program: Program, name: str, inputs: Sequence[Array], expected: Sequence[Array]
+) -> dict[str, str | bytes]:
+    assert program.tflite is not None
+    model = unpack(program.tflite)
+    codes = (model.operatorCodes[operator.opcodeIndex] for operator in model.subgraphs[0].operators)
+    methods = sorted({_resolver_method(operator_name(code)) for code in codes})
+    by_vela = bool(program.schedule.jobs)
+    headers = {
+        f"{name}_model.h": (
+            "model.h",
+            {"model": program.tflite, "planned_bytes": by_vela and program.schedule.arena_bytes},
+        ),
+        f"{name}_op_resolver.h": ("op_resolver.h", {"methods": methods}),
+        "input_data.h": ("data.h", {"name": "input_data", "arrays": inputs}),
+    }
+    if expected:
+        data = {"name": "expected_output_data", "arrays": expected}
+        headers["expected_output_data.h"] = ("data.h", data)
+    files: dict[str, str | bytes] = {
+        f"tflm/{file}": render(f"{_TEMPLATES}/{template}", parameters, library=name)
+        for file, (template, parameters) in headers.items()
+    }
+    return {**files, f"tflm/{name}{'_vela' if by_vela else ''}.tflite": program.tflite}
+
+
+def _resolver_method(operator: str) -> str:
+    """CONV_2D is registered by AddConv2D, and CUSTOM:ethos-u by AddEthosU."""
+    return "Add" + re.sub(r"[_-]", "", operator.removeprefix("CUSTOM:").title())

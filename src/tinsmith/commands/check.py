@@ -1,0 +1,47 @@
+"""What would run where, and what would fit, without writing or building anything."""
+
+from pathlib import Path
+
+from tinsmith.boards.catalog import builtin_names, load_target
+from tinsmith.boards.target import Target
+from tinsmith.codegen.names import default_name
+from tinsmith.commands.arguments import PathArgument
+from tinsmith.commands.lowering import available_bytes, lower
+from tinsmith.errors import Problem, TinsmithError
+from tinsmith.formats.model import Model, blockers, load_model
+from tinsmith.output.summary import summarize
+from tinsmith.program.options import Options
+from tinsmith.results import CheckResult, TargetCheck
+
+
+def check(model: PathArgument, *, target: PathArgument | None = None) -> CheckResult:
+    """Checks one target, or all. The result is `ok` if the model fits any that was checked."""
+    boards = [load_target(name) for name in ([target] if target else builtin_names())]
+    source = load_model(Path(model))
+    if found := blockers(source.graph):
+        return CheckResult(errors=tuple(found), targets=())
+    checks = tuple(_check(source, board) for board in boards)
+    errors: tuple[Problem, ...] = ()
+    if not any(each.fits for each in checks):
+        errors = tuple(dict.fromkeys(error for each in checks for error in each.errors))
+    return CheckResult(errors=errors, targets=checks)
+
+
+def _check(model: Model, target: Target) -> TargetCheck:
+    options = Options(name=default_name(model.path.stem))
+    summary, notes = None, tuple[str, ...]()
+    try:
+        lowered = lower(model, target, options)
+        summary, notes = summarize(lowered.program, options.name), lowered.program.notes
+        errors = (*lowered.ram_problems(), *lowered.flash_problems(None))
+    except TinsmithError as error:
+        errors = error.errors
+    return TargetCheck(
+        target=target.name,
+        fits=not errors,
+        model=summary,
+        ram_available_bytes=available_bytes(target, "arena"),
+        flash_available_bytes=available_bytes(target, "constants"),
+        errors=errors,
+        notes=notes,
+    )

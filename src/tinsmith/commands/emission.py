@@ -1,0 +1,91 @@
+"""Gathers all the files of an output folder."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from tinsmith.boards.target import Target
+from tinsmith.codegen.firmware import firmware_files, runs_continuously
+from tinsmith.codegen.library import library_files
+from tinsmith.codegen.tflm import tflm_files
+from tinsmith.commands.lowering import RESERVED_RAM_BYTES, Lowered
+from tinsmith.errors import refusal
+from tinsmith.formats.model import Model
+from tinsmith.ops.interpreter import evaluate
+from tinsmith.output.manifest import MANIFEST, manifest_text
+from tinsmith.output.record import record_files
+from tinsmith.output.summary import summarize
+from tinsmith.program.model import Program
+from tinsmith.report import report_html
+from tinsmith.results import ModelSummary, VerifyResult
+from tinsmith.verification.inputs import seeded_samples
+
+_REPORT = "report.html"
+_TEST_CODE_BYTES = 8192
+_UNOPTIMIZED_GROWTH = 4
+
+
+@dataclass(frozen=True)
+class Draft:
+    files: dict[str, str | bytes]
+    summary: ModelSummary
+    target: Target
+    notes: tuple[str, ...]
+
+    def with_report(self, verification: VerifyResult | None) -> dict[str, str | bytes]:
+        notes = (*self.notes, *(verification.notes if verification else ()))
+        return {**self.files, _REPORT: report_html(self.summary, self.target, verification, notes)}
+
+
+def draft_folder(model: Model, reference: Model | None, lowered: Lowered) -> Draft:
+    name = lowered.options.name
+    target, notes = _with_room_for_tests(lowered.program, lowered.target)
+    program = replace(lowered.program, notes=(*lowered.program.notes, *notes))
+    inputs = seeded_samples(program.graph, 1)[0]
+    expected = evaluate(reference.graph, inputs) if reference else []
+    files: dict[str, str | bytes] = {
+        **library_files(program, target, name),
+        **firmware_files(program, target, name, inputs, expected),
+        **record_files(program, target, reference),
+    }
+    if program.tflite is not None:
+        files |= tflm_files(program, name, inputs, expected)
+    summary = summarize(program, name)
+    files[MANIFEST] = manifest_text(
+        model, summary, program, target, lowered.options, [*files, _REPORT]
+    )
+    return Draft(files, summary, target, program.notes)
+
+
+def code_bytes_estimate(program: Program) -> int:
+    distinct_calls = {(call.routine.name, call.arguments[:1]) for call in program.schedule.calls}
+    return sum(routine.code_bytes for routine in program.routines) + 24 * len(distinct_calls) + 2048
+
+
+def _with_room_for_tests(program: Program, target: Target) -> tuple[Target, list[str]]:
+    """Test programs add code and data of their own, which must not make a fitting model fail."""
+    if target.placement is None:
+        return target, []
+    edges = sum(tensor.nbytes + 32 for tensor in (*program.graph.inputs, *program.graph.outputs))
+    code = _UNOPTIMIZED_GROWTH * code_bytes_estimate(program) + 64 * len(program.constants)
+    parts = {
+        "code": code + _TEST_CODE_BYTES,
+        "constants": program.constant_bytes + 16 * len(program.constants) + edges,
+        "data": RESERVED_RAM_BYTES,
+        "arena": program.schedule.arena_bytes + edges * runs_continuously(program),
+        "fast_ram": program.npu.fast_ram_bytes if program.npu else 0,
+    }
+    needs: Counter[str] = Counter()
+    for part, size in parts.items():
+        needs[target.memory_for(part)[0]] += size
+    roomy = target.with_room(needs)
+    grown = [name for name in needs if roomy.memories[name] != target.memories[name]]
+    try:
+        Target.model_validate(roomy.model_dump())
+    except ValueError as error:
+        message = f"The firmware does not fit in the address space of {', '.join(grown)}."
+        raise refusal("too_large", message, "Choose a larger target.") from error
+    return roomy, [
+        f"The test firmware may not fit in {name} ({target.memories[name].size:,} bytes), so its "
+        f"linker script and the emulator give {name} {roomy.memories[name].size:,}."
+        for name in grown
+    ]

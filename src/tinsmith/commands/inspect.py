@@ -1,0 +1,58 @@
+"""Describes a model file, whether or not we can compile it."""
+
+from pathlib import Path
+
+from tinsmith import ops
+from tinsmith.commands.arguments import PathArgument
+from tinsmith.formats.ethos_u_payload import parse_payload
+from tinsmith.formats.model import blockers, load_model
+from tinsmith.ir import Graph, Node
+from tinsmith.output.summary import tensor_info
+from tinsmith.results import InspectResult, OperatorInfo
+
+
+def inspect(model: PathArgument) -> InspectResult:
+    """Lists a model's inputs, outputs, operators, quantization and MACs."""
+    source = load_model(Path(model))
+    graph = source.graph
+    operators = tuple(_operator_info(graph, node) for node in graph.nodes)
+    streams = [n.operator for n in graph.nodes if isinstance(n.operator, ops.EthosUStream)]
+    shared_constants = {stream.constants for stream in streams}
+    return InspectResult(
+        format=source.format,
+        file_bytes=source.path.stat().st_size,
+        quantization=_quantization(graph),
+        compiled_for=parse_payload(streams[0].payload).npu if streams else None,
+        inputs=tuple(map(tensor_info, graph.inputs)),
+        outputs=tuple(map(tensor_info, graph.outputs)),
+        operators=operators,
+        macs=sum(operator.macs for operator in operators),
+        constant_bytes=sum(tensor.nbytes for tensor in graph.tensors if tensor.is_constant)
+        + sum(map(len, (*shared_constants, *(stream.payload for stream in streams)))),
+        blockers=tuple(blockers(graph)),
+    )
+
+
+def _operator_info(graph: Graph, node: Node) -> OperatorInfo:
+    constants = [tensor for tensor in node.inputs if tensor.is_constant]
+    stream = node.operator if isinstance(node.operator, ops.EthosUStream) else None
+    return OperatorInfo(
+        index=node.sources[0] if node.sources else -1,
+        type=node.operator.name,
+        inputs=tuple(map(tensor_info, node.inputs)),
+        outputs=tuple(map(tensor_info, node.outputs)),
+        macs=node.macs,
+        constant_bytes=sum(tensor.nbytes for tensor in constants)
+        + (len(stream.payload) + len(stream.constants) if stream else 0),
+        per_channel=any(tensor.quantization and len(tensor.scales) > 1 for tensor in constants),
+    )
+
+
+def _quantization(graph: Graph) -> str:
+    """Goes by the layers that do the work, as edges are often of another type."""
+    layers = [node for node in graph.nodes if isinstance(node.operator, ops.Weighted)]
+    if any(n.input.dtype.kind == "f" and n.inputs[1].dtype.kind != "f" for n in layers):
+        return "hybrid"
+    tensors = [node.input for node in layers] or graph.inputs
+    widest = max((tensor.dtype for tensor in tensors), key=lambda d: d.itemsize, default=None)
+    return "float" if widest is None or widest.kind == "f" else widest.name

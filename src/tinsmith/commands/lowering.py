@@ -1,0 +1,141 @@
+"""From a model to a checked program for a target: the part that `compile` and `check` share."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tinsmith.backends.interface import Backend, backend_for
+from tinsmith.boards.target import Target
+from tinsmith.codegen.firmware import STACK_BYTES
+from tinsmith.errors import Problem, refusal
+from tinsmith.formats.model import Model
+from tinsmith.passes.manager import run_passes
+from tinsmith.program.model import Program
+from tinsmith.program.options import Options
+from tinsmith.program.overlap_check import check_no_overlap
+from tinsmith.progress import announce
+
+RESERVED_RAM_BYTES = STACK_BYTES + 512
+"""Of the memory that holds the data: for the stack and the program's variables."""
+RESERVED_FLASH_BYTES = 2048
+"""Of the memory that holds the code: for the vector table and start-up."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    bytes: int
+    origin: str
+    is_users: bool
+
+
+@dataclass(frozen=True)
+class Lowered:
+    program: Program
+    target: Target
+    options: Options
+    ram: Limit | None
+    flash: Limit | None
+
+    def ram_problems(self) -> Iterator[Problem]:
+        schedule = self.program.schedule
+        if self.ram and schedule.arena_bytes > self.ram.bytes:
+            yield Problem(
+                "over_ram",
+                f"The smallest arena found is {schedule.arena_bytes:,} bytes, which is "
+                f"{schedule.arena_bytes - self.ram.bytes:,} over the {self.ram.bytes:,} "
+                f"{self.ram.origin}; the peak is at this layer.",
+                f"Shrink this layer or the input, try --search thorough, or {_loosen(self.ram)}",
+                schedule.peak_layer,
+            )
+
+    def flash_problems(self, code_bytes: int | None) -> Iterator[Problem]:
+        """Without a measured `code_bytes`, only the constants count."""
+        program = self.program
+        shares_memory = self.flash and (self.flash.is_users or _code_is_with_constants(self.target))
+        counts_code = bool(shares_memory and code_bytes is not None)
+        needed = program.constant_bytes + ((code_bytes or 0) if counts_code else 0)
+        if self.flash and needed > self.flash.bytes:
+            what = "library needs" if counts_code else "constants alone need"
+            yield Problem(
+                "over_flash",
+                f"The {what} {needed:,} bytes of flash, which is {needed - self.flash.bytes:,} "
+                f"over the {self.flash.bytes:,} {self.flash.origin}; this layer has the most "
+                "weights.",
+                f"Use fewer weights, or {_loosen(self.flash)}",
+                _heaviest_layer(program),
+            )
+
+
+def lower(
+    model: Model,
+    target: Target,
+    options: Options,
+    *,
+    ignores_target_limits: bool = False,
+    flash_margin: int = 0,
+) -> Lowered:
+    """`options` hold the user's limits; the target's own are added here."""
+    backend = backend_for(target, options)
+    _check_pass_names(backend, options)
+    target = backend.target
+    ram = _limit(options.ram_limit, "--ram", None if ignores_target_limits else target, "arena")
+    flash = _limit(
+        options.flash_limit, "--flash", None if ignores_target_limits else target, "constants"
+    )
+    limited = replace(
+        options,
+        ram_limit=ram and ram.bytes,
+        flash_limit=flash and flash.bytes - flash_margin,
+        spend_ram=options.ram_limit is not None,
+    )
+    announce("Optimizing the graph")
+    passes = () if model.is_vendor_compiled else backend.passes
+    optimized = run_passes(model.graph, passes, options.disabled_passes)
+    announce(f"Planning for {target.name}")
+    program = backend.lower(model, optimized, limited)
+    check_no_overlap(program.schedule)
+    return Lowered(program, target, limited, ram, flash)
+
+
+def available_bytes(target: Target, part: str) -> int | None:
+    """What the memory that holds a part of the firmware has left for it."""
+    if target.placement is None:
+        return None
+    name, memory = target.memory_for(part)
+    reserved = RESERVED_RAM_BYTES * (name == target.placement.data)
+    reserved += RESERVED_FLASH_BYTES * (name == target.placement.code)
+    return max(memory.size - reserved, 0)
+
+
+def _limit(requested: int | None, option: str, target: Target | None, part: str) -> Limit | None:
+    limits = [] if requested is None else [Limit(requested, f"that {option} allows", True)]
+    if target and (available := available_bytes(target, part)) is not None:
+        origin = f"available in {target.memory_for(part)[0]} of {target.name}"
+        limits.append(Limit(available, origin, False))
+    return min(limits, key=lambda limit: limit.bytes, default=None)
+
+
+def _loosen(limit: Limit) -> str:
+    if limit.is_users:
+        return "raise the limit."
+    return "choose a larger target; --ignore-memory-limits builds it regardless."
+
+
+def _code_is_with_constants(target: Target) -> bool:
+    return target.placement is not None and target.placement.code == target.placement.constants
+
+
+def _heaviest_layer(program: Program) -> str | None:
+    graph = program.graph
+    weights = Counter({n: sum(t.nbytes for t in n.inputs if t.is_constant) for n in graph.nodes})
+    return next((graph.label(node) for node, _ in weights.most_common(1)), None)
+
+
+def _check_pass_names(backend: Backend, options: Options) -> None:
+    known = [*(each.name for each in backend.passes), *backend.own_pass_names, "all"]
+    for name in sorted(options.disabled_passes - set(known)):
+        nearest = difflib.get_close_matches(name, known, 1)
+        hint = f"Did you mean {nearest[0]}? " if nearest else ""
+        message = f"Target {backend.target.name} has no pass {name!r}."
+        raise refusal("bad_option", message, f"{hint}Its passes are: {', '.join(known)}.")

@@ -1,0 +1,22 @@
+"""Lists the built-in targets."""
+
+from tinsmith.boards.catalog import builtin_names, load_target
+from tinsmith.boards.target import Target
+from tinsmith.results import TargetInfo, TargetsResult
+
+
+def targets() -> TargetsResult:
+    """The built-in targets, with the sizes of the memories for the arena and the weights."""
+    return TargetsResult(targets=tuple(_info(load_target(name)) for name in builtin_names()))
+
+
+def _info(target: Target) -> TargetInfo:
+    return TargetInfo(
+        name=target.name,
+        description=target.description,
+        core=target.core,
+        npu=target.npu and target.npu.family,
+        clock_hz=target.clock_hz,
+        ram_bytes=target.placement and target.memory_for("arena")[1].size,
+        flash_bytes=target.placement and target.memory_for("constants")[1].size,
+    )

@@ -1,0 +1,39 @@
+"""Proves an output folder again, as it stands."""
+
+from pathlib import Path
+
+from tinsmith.commands.arguments import PathArgument, one_of
+from tinsmith.emulation.toolchain import Compiler, OptimizationLevel
+from tinsmith.errors import refusal
+from tinsmith.formats.samples import Samples, as_samples, read_arrays
+from tinsmith.output.record import read_build
+from tinsmith.results import VerifyResult
+from tinsmith.verification.inputs import seeded_samples
+from tinsmith.verification.verdict import DEFAULT_SAMPLES, verify_build
+
+_DEFAULT_SAMPLES_FROM_DATA = 20
+
+
+def verify(
+    directory: PathArgument,
+    *,
+    data: PathArgument | None = None,
+    samples: int | None = None,
+    compiler: Compiler = "clang",
+    opt_level: OptimizationLevel = "2",
+) -> VerifyResult:
+    """Builds the folder's sources, emulates them, and compares them with the reference.
+
+    A mismatch is a result, not an exception: its `ok` is false and its `errors` say where.
+    """
+    one_of(compiler, Compiler, "compiler")
+    one_of(opt_level, OptimizationLevel, "opt_level")
+    if samples is not None and samples < 1:
+        raise refusal("bad_option", f"Cannot verify {samples} samples.", "Ask for at least one.")
+    build = read_build(Path(directory))
+    if data is None:
+        inputs = seeded_samples(build.graph, samples or DEFAULT_SAMPLES)
+    else:
+        given = as_samples(read_arrays(Path(data)), build.graph.inputs)
+        inputs = Samples([a[: samples or _DEFAULT_SAMPLES_FROM_DATA] for a in given.arrays])
+    return verify_build(build, inputs, compiler, opt_level)

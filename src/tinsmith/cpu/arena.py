@@ -1,0 +1,90 @@
+"""Gives every tensor and every group's working memory its place in the arena."""
+
+from collections.abc import Mapping, Sequence
+
+from tinsmith.cpu.groups import BandedGroup, Group
+from tinsmith.cpu.views import TENSOR_ALIGNMENT
+from tinsmith.cpu.workload import Workload
+from tinsmith.ir import Tensor
+from tinsmith.planning.blocks import AllocationProblem, Block
+from tinsmith.planning.greedy import allocate_greedily
+from tinsmith.program.actions import Access, Address
+from tinsmith.program.code import Constant
+
+
+class Arena:
+    """Time is counted in groups, from 1; the inputs are written at 0."""
+
+    def __init__(
+        self, workload: Workload, groups: Sequence[Group], pinned: Mapping[Tensor, int]
+    ) -> None:
+        self.workload, self.groups = workload, groups
+        times = [0, *(t for t, g in enumerate(groups, 1) for _ in range(g.first, g.end))]
+        times.append(len(groups) + 1)
+        banded = [group for group in groups if isinstance(group, BandedGroup)]
+        windowed = {tensor for group in banded for tensor in group.windowed.values()}
+        self._tensors = {
+            owner: Block(
+                owner.nbytes, times[born + 1], times[workload.dies[owner] + 1], pinned.get(owner)
+            )
+            for owner, born in workload.born.items()
+            if owner not in windowed
+        }
+        self._private: dict[Group, Block] = {}
+        workspaces = []
+        for time, group in enumerate(groups, 1):
+            if isinstance(group, BandedGroup):
+                self._private[group] = Block(group.layout.size, time, time)
+            else:
+                self._private[group] = Block(group.unit.work.scratch_bytes, time, time)
+                if size := group.unit.work.workspace_bytes:
+                    workspaces.append(Block(size, time, time, pinned=0))
+        relaxed = {
+            (self._tensors[reuse.input], self._tensors[reuse.output]): group.forbidden_offsets(
+                reuse, either_way=True
+            )
+            for group in banded
+            if (reuse := group.reuse)
+        }
+        blocks = [*self._tensors.values(), *self._private.values(), *workspaces]
+        self._problem = AllocationProblem(blocks, TENSOR_ALIGNMENT, relaxed)
+        self.allocation = allocate_greedily(self._problem)
+        self._constants: dict[Tensor, Constant] = {}
+
+    def solve_exactly(self) -> None:
+        if self.allocation.size > self.allocation.lower_bound:
+            # OR-Tools takes half a second to import.
+            from tinsmith.planning.exact import allocate_exactly
+
+            self.allocation = allocate_exactly(self._problem, self.allocation)
+
+    @property
+    def peak_label(self) -> str:
+        usage = self._problem.usage[1 : len(self.groups) + 1]
+        if not usage:
+            return "the inputs"
+        group = self.groups[usage.index(max(usage))]
+        step = max(range(group.first, group.end), key=lambda s: self.workload.bytes_alive(s, s + 1))
+        return self.workload.units[step].label
+
+    def access(self, tensor: Tensor) -> Access:
+        """The whole of a tensor that is not windowed."""
+        if tensor.is_constant:
+            fresh = Constant(f"operand_{len(self._constants)}", tensor.values)
+            return Access(
+                Address(0, self._constants.setdefault(tensor, fresh)), tensor.nbytes, tensor
+            )
+        owner, start = self.workload.views.place(tensor)
+        offset = self.allocation.offsets[self._tensors[owner]]
+        return Access(Address(offset + start), tensor.nbytes, owner, start)
+
+    def private_memory(self, group: Group) -> Address:
+        return Address(self.allocation.offsets[self._private[group]])
+
+    def pinned_across(self, group: Group) -> tuple[Access, ...]:
+        time = self._private[group].first_step
+        return tuple(
+            self.access(owner)
+            for owner, block in self._tensors.items()
+            if block.pinned is not None and block.first_step < time < block.last_step
+        )

@@ -1,0 +1,15 @@
+"""Which kernel families each kind of core draws on."""
+
+from tinsmith.boards.cores import Simd
+from tinsmith.cpu.kernels import dsp, helium, portable
+from tinsmith.cpu.kernels.interface import Family, Kernel, Site
+
+_FAMILIES: dict[Simd, tuple[Family, ...]] = {
+    "none": (portable.kernels,),
+    "dsp": (portable.kernels, dsp.kernels),
+    "helium": (portable.kernels, helium.kernels),
+}
+
+
+def candidates(site: Site, simd: Simd) -> tuple[Kernel, ...]:
+    return tuple(kernel for family in _FAMILIES[simd] for kernel in family(site))

@@ -1,0 +1,107 @@
+"""The contract between a kernel family and the scheduler.
+
+Every kernel is a C function of this form, with one `input` for each activation that it reads:
+
+    static void name(const parameters_t *layer, const T *input, T *output,
+                     int32_t first_row, int32_t end_row, void *scratch);
+
+It computes the output rows from `first_row` up to `end_row`, and may be called on any bands in
+any order. `output` points at row `first_row`. `input` points at the first input row that those
+rows need, `RowMap.needed(first_row, end_row)[0]`; other rows may not exist, and nothing outside
+the needed rows may be read. Tensors start on a multiple of 4, so a pointer is aligned as far as
+the row size allows. `scratch` is aligned to 4, and keeps nothing between calls unless the kernel
+accumulates.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+from tinsmith import ops
+from tinsmith.ir import Array, Node
+from tinsmith.planning.rows import RowMap
+from tinsmith.program.actions import Overlap
+from tinsmith.program.code import Constant, Routine
+
+Field: TypeAlias = int | float | str | Constant | Routine | Sequence["Field"] | None
+"""A member of a kernel's parameters. A routine stands for its address, and a string is C."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A node that needs a kernel."""
+
+    node: Node
+    index: int
+
+    def constant(self, role: str, values: Array, alignment: int = 4) -> Constant:
+        name = f"{self.node.operator.kind.lower()}_{self.index}_{role}"
+        return Constant(name, values, alignment, self.index)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    routine: Routine
+    parameters_type: str
+    fields: Mapping[str, Field]
+    inputs: tuple[int, ...] = (0,)
+    """Which of the node's inputs the routine is given."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """One way to compute a node: its invocations run in order, on the same rows."""
+
+    invocations: tuple[Invocation, ...]
+    instructions: Callable[[int], float]
+    """An estimate for one call on that many rows."""
+    rows: RowMap = field(default_factory=RowMap)
+    scratch_bytes: int = 0
+    images: int = 1
+    """The node is computed by this many passes over all rows, each on its share of the tensors."""
+    overlap: Overlap = Overlap.NEVER
+
+    @cached_property
+    def inputs(self) -> tuple[int, ...]:
+        return tuple(sorted({index for call in self.invocations for index in call.inputs}))
+
+    @cached_property
+    def constants(self) -> tuple[Constant, ...]:
+        return tuple(dict.fromkeys(m for m in self._members if isinstance(m, Constant)))
+
+    @cached_property
+    def routines(self) -> tuple[Routine, ...]:
+        pointed_at = (member for member in self._members if isinstance(member, Routine))
+        return (*pointed_at, *(call.routine for call in self.invocations))
+
+    @cached_property
+    def _members(self) -> list[Field]:
+        members: list[Field] = [v for call in self.invocations for v in call.fields.values()]
+        for member in members:
+            if isinstance(member, list | tuple):
+                members.extend(member)
+        return members
+
+
+Family: TypeAlias = Callable[[Site], Sequence[Kernel]]
+
+
+def sliding_rows(node: Node) -> RowMap:
+    """The rows of one image of a convolution or pool."""
+    assert isinstance(node.operator, ops.Convolution | ops.Pool)
+    window = node.operator.window(node.inputs)
+    return RowMap(
+        node.output.shape[1],
+        node.input.shape[1],
+        window.stride[0],
+        window.extent[0],
+        window.padding[0],
+    )
+
+
+def elementwise_rows(node: Node) -> RowMap:
+    shape = node.output.shape
+    count = math.prod(shape[:2]) if len(shape) == 4 else 1
+    return RowMap(count, count)

@@ -1,0 +1,28 @@
+"""Kernels in plain C. Between them they cover every operator in every shape."""
+
+from collections.abc import Sequence
+
+from tinsmith import ops
+from tinsmith.cpu.kernels.interface import Kernel, Site
+from tinsmith.cpu.kernels.portable import elementwise, movement, pooling, softmax, weighted
+
+
+def kernels(site: Site) -> Sequence[Kernel]:
+    match operator := site.node.operator:
+        case ops.Conv2D():
+            return [weighted.convolution(site, operator)]
+        case ops.DepthwiseConv2D():
+            return [weighted.depthwise(site, operator)]
+        case ops.FullyConnected():
+            return [weighted.fully_connected(site, operator)]
+        case ops.Pool():
+            return pooling.pool(site, operator)
+        case ops.Add():
+            return [elementwise.add(site, operator)]
+        case ops.Unary():
+            return [elementwise.unary(site, operator)]
+        case ops.Softmax():
+            return [softmax.softmax(site, operator)]
+        case ops.Reshape() | ops.Pad() | ops.Slice() | ops.Transpose() | ops.Concatenation():
+            return [movement.movement(site)]
+    raise TypeError(f"{operator.name} has no kernel")

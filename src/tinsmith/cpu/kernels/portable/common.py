@@ -1,0 +1,56 @@
+"""Routines and parameters that several portable kernels use."""
+
+import numpy as np
+
+from tinsmith import ops
+from tinsmith.cpu.kernels.interface import Field
+from tinsmith.ir import Node, Shape
+from tinsmith.program.code import Routine
+
+
+def routine(
+    name: str, code_bytes: int, *needs: Routine, template: str = "", **parameters: object
+) -> Routine:
+    path = f"cpu/kernels/portable/templates/{template or name}.c"
+    return Routine(name, path, parameters, needs, code_bytes=code_bytes)
+
+
+CLAMP = routine("clamp", 0)
+RESCALE = routine("rescale", 0, CLAMP)
+WINDOW = routine("window", 0)
+
+
+def output_fields(node: Node, activation: ops.Activation) -> dict[str, Field]:
+    low, high = activation.limits(node.output)
+    return {"output_zero_point": node.output.zero_point, "output_min": low, "output_max": high}
+
+
+def window_fields(node: Node) -> dict[str, Field]:
+    """For a member `window` of type `window_t`."""
+    assert isinstance(node.operator, ops.Convolution | ops.Pool)
+    window = node.operator.window(node.inputs)
+    fields: dict[str, Field] = {}
+    for axis, name in enumerate(("rows", "columns")):
+        fields |= {
+            f"window.{name}.input": node.input.shape[1 + axis],
+            f"window.{name}.taps": window.size[axis],
+            f"window.{name}.stride": window.stride[axis],
+            f"window.{name}.dilation": window.dilation[axis],
+            f"window.{name}.padding": window.padding[2 * axis],
+        }
+    return {**fields, "window.output_width": node.output.shape[2]}
+
+
+def element_strides(shape: Shape) -> list[int]:
+    return [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+
+
+def merged_axes(shape: Shape, *strides: list[int]) -> list[tuple[int, ...]]:
+    """(size, stride, stride, ...) for the fewest axes that make the same walk."""
+    axes: list[tuple[int, ...]] = []
+    for size, *steps in zip(shape, *strides, strict=True):
+        if axes and list(axes[-1][1:]) == [step * size for step in steps]:
+            axes[-1] = (axes[-1][0] * size, *steps)
+        elif size > 1:
+            axes.append((size, *steps))
+    return axes or [(1, *(1 for _ in strides))]

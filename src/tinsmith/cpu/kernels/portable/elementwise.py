@@ -1,0 +1,91 @@
+"""Portable element-wise kernels."""
+
+import numpy as np
+
+from tinsmith import ops
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, elementwise_rows
+from tinsmith.cpu.kernels.portable.common import (
+    CLAMP,
+    RESCALE,
+    element_strides,
+    merged_axes,
+    output_fields,
+    routine,
+)
+from tinsmith.ir import Shape
+from tinsmith.ops.binary import ADD_HEADROOM_BITS
+from tinsmith.ops.fixed_point import split_factor
+from tinsmith.program.actions import Overlap
+from tinsmith.program.code import Routine
+
+_ADD_PAIR = routine("add_pair", 200, RESCALE, headroom_bits=ADD_HEADROOM_BITS)
+_ADD = routine("add", 120, _ADD_PAIR)
+_BROADCAST_ADD = routine("broadcast_add", 220, _ADD_PAIR)
+
+
+def add(site: Site, operator: ops.Add) -> Kernel:
+    node = site.node
+    multipliers, shifts = zip(*map(split_factor, operator.factors(node)), strict=True)
+    scaling = {
+        "multipliers": multipliers,
+        "shifts": shifts,
+        "input_zero_points": [tensor.zero_point for tensor in node.inputs],
+        **output_fields(node, operator.activation),
+    }
+    fields: dict[str, Field] = {f"scaling.{name}": value for name, value in scaling.items()}
+    if all(tensor.size == node.output.size for tensor in node.inputs):
+        return _by_rows(site, _ADD, fields, instructions_each=55)
+    shape = node.output.shape
+    axes = merged_axes(shape, *(_broadcast_strides(t.shape, shape) for t in node.inputs))
+    fields |= {"axis_count": len(axes), "axes": axes, "size": node.output.size}
+    invocation = Invocation(_BROADCAST_ADD, "broadcast_add_t", fields, inputs=(0, 1))
+    return Kernel((invocation,), lambda _: node.output.size * (60 + 12 * len(axes)))
+
+
+def unary(site: Site, operator: ops.Unary) -> Kernel:
+    node = site.node
+    source, result = node.input, node.output
+    types = {"input": source.dtype, "output": result.dtype}
+
+    def typed(template: str, code_bytes: int, *needs: Routine) -> Routine:
+        name = f"{template}_{source.dtype.name}_to_{result.dtype.name}"
+        return routine(name, code_bytes, *needs, template=template, **types)
+
+    fields: dict[str, Field]
+    if result.dtype == np.float32:
+        fields = {"scale": source.scale, "zero_point": source.zero_point}
+        return _by_rows(site, typed("dequantize", 80), fields, instructions_each=8)
+    if source.dtype == np.float32:
+        fields = {"scale": result.scale, **output_fields(node, ops.Activation.NONE)}
+        return _by_rows(site, typed("quantize", 200, CLAMP), fields, instructions_each=35)
+    if source.dtype.itemsize == 1:
+        fields = {"table": site.constant("table", operator.table(node))}
+        return _by_rows(site, typed("look_up", 60), fields, instructions_each=5)
+    assert isinstance(operator, ops.Quantize)
+    multiplier, shift = split_factor(operator.factor(node))
+    fields = {
+        "multiplier": multiplier,
+        "shift": shift,
+        "input_zero_point": source.zero_point,
+        **output_fields(node, ops.Activation.NONE),
+    }
+    return _by_rows(site, typed("requantize", 160, RESCALE), fields, instructions_each=25)
+
+
+def _by_rows(site: Site, code: Routine, fields: dict[str, Field], instructions_each: int) -> Kernel:
+    node = site.node
+    rows = elementwise_rows(node)
+    row_size = node.output.size // rows.count
+    inputs = tuple(range(len(node.inputs)))
+    return Kernel(
+        (Invocation(code, f"{code.name}_t", {**fields, "row_size": row_size}, inputs),),
+        lambda count: count * row_size * instructions_each,
+        rows,
+        overlap=Overlap.SAME_START if node.input.dtype == node.output.dtype else Overlap.NEVER,
+    )
+
+
+def _broadcast_strides(shape: Shape, full: Shape) -> list[int]:
+    padded = (1,) * (len(full) - len(shape)) + shape
+    strides = zip(padded, element_strides(padded), strict=True)
+    return [0 if size == 1 else stride for size, stride in strides]

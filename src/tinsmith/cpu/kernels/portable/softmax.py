@@ -1,0 +1,38 @@
+"""Portable softmax, with its exponentials in a table."""
+
+import numpy as np
+
+from tinsmith import ops
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site
+from tinsmith.cpu.kernels.portable.common import RESCALE, routine
+from tinsmith.ops.softmax import SUM_INTEGER_BITS
+from tinsmith.planning.rows import RowMap
+from tinsmith.program.actions import Overlap
+
+_RECIPROCAL = routine("reciprocal", 160, RESCALE)
+
+
+def softmax(site: Site, operator: ops.Softmax) -> Kernel:
+    node = site.node
+    dtype, depth = node.output.dtype, node.output.channels
+    code = routine(
+        f"softmax_{dtype.name}",
+        280,
+        _RECIPROCAL,
+        template="softmax",
+        output=dtype,
+        sum_integer_bits=SUM_INTEGER_BITS,
+    )
+    table = np.trim_zeros(operator.exponentials(node), "b").astype(np.int32)
+    fields: dict[str, Field] = {
+        "exponentials": site.constant("exponentials", table),
+        "exponential_count": len(table),
+        "depth": depth,
+    }
+    count = node.output.size // depth
+    return Kernel(
+        (Invocation(code, f"{code.name}_t", fields),),
+        lambda rows: rows * (50 * depth + 150),
+        RowMap(count, count),
+        overlap=Overlap.SAME_START if dtype == node.input.dtype else Overlap.NEVER,
+    )

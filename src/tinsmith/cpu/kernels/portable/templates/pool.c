@@ -1,0 +1,38 @@
+typedef struct {
+    window_t window;
+    int32_t channels, output_min, output_max;
+} {{ name }}_t;
+
+KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+    int32_t first_row, int32_t end_row, void *scratch)
+{
+    const int32_t top = first_input_row(&layer->window, first_row);
+    const int32_t channels = layer->channels, row_size = layer->window.columns.input * channels;
+    (void)scratch;
+
+    for (int32_t y = first_row; y < end_row; y++) {
+        const taps_t down = taps_inside(&layer->window.rows, y);
+        for (int32_t x = 0; x < layer->window.output_width; x++) {
+            const taps_t across = taps_inside(&layer->window.columns, x);
+            const int8_t *const corner = input + ((down.position - top) * row_size + across.position * channels);
+
+            for (int32_t channel = 0; channel < channels; channel++) {
+                int32_t result = {{ "0" if averages else "INT8_MIN" }};
+                for (int32_t row = 0; row < down.count; row++) {
+                    const int8_t *const values = corner + (row * row_size + channel);
+                    for (int32_t tap = 0; tap < across.count; tap++) {
+{% if averages %}
+                        result += values[tap * channels];
+{% else %}
+                        result = values[tap * channels] > result ? values[tap * channels] : result;
+{% endif %}
+                    }
+                }
+{% if averages %}
+                result = rounded_mean(result, down.count * across.count);
+{% endif %}
+                *output++ = (int8_t)clamp(result, layer->output_min, layer->output_max);
+            }
+        }
+    }
+}

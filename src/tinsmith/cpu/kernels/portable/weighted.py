@@ -1,0 +1,88 @@
+"""Portable convolutions and dense layers."""
+
+import numpy as np
+
+from tinsmith import ops
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
+from tinsmith.cpu.kernels.portable.common import (
+    RESCALE,
+    WINDOW,
+    output_fields,
+    routine,
+    window_fields,
+)
+from tinsmith.ir import Array
+from tinsmith.ops.fixed_point import wrap32
+from tinsmith.planning.rows import RowMap
+from tinsmith.program.code import Routine
+
+_FILTERS = routine("filters", 100, RESCALE)
+_CONVOLUTION = routine("convolution", 600, _FILTERS, WINDOW)
+_DEPTHWISE = routine("depthwise", 560, _FILTERS, WINDOW)
+_FULLY_CONNECTED = routine("fully_connected", 240, _FILTERS)
+
+
+def convolution(site: Site, operator: ops.Conv2D) -> Kernel:
+    node = site.node
+    groups = operator.groups(node)
+    fields = {
+        "group_inputs": node.input.channels // groups,
+        "group_outputs": node.output.channels // groups,
+    }
+    return _sliding(site, operator, _CONVOLUTION, fields, instructions_per_mac=6)
+
+
+def depthwise(site: Site, operator: ops.DepthwiseConv2D) -> Kernel:
+    fields = {"multiplier": operator.multiplier(site.node)}
+    return _sliding(site, operator, _DEPTHWISE, fields, instructions_per_mac=9)
+
+
+def fully_connected(site: Site, operator: ops.FullyConnected) -> Kernel:
+    node = site.node
+    weights, bias = node.inputs[1].values, node.inputs[2].values
+    folded_bias = wrap32(bias - node.input.zero_point * weights.sum(axis=1, dtype=np.int64))
+    fields = {**_filter_fields(site, operator, folded_bias), "depth": weights.shape[1]}
+    count = node.output.size // node.output.channels
+    return Kernel(
+        (Invocation(_FULLY_CONNECTED, "fully_connected_t", fields),),
+        lambda rows: rows * (5 * weights.size + 40 * len(weights)),
+        RowMap(count, count),
+    )
+
+
+def _sliding(
+    site: Site,
+    operator: ops.Convolution,
+    code: Routine,
+    own_fields: dict[str, int],
+    instructions_per_mac: int,
+) -> Kernel:
+    node = site.node
+    fields = {
+        **_filter_fields(site, operator, node.inputs[2].values),
+        **window_fields(node),
+        "input_channels": node.input.channels,
+        "input_zero_point": node.input.zero_point,
+        **own_fields,
+    }
+    images, height = node.output.shape[:2]
+    row_cost = (instructions_per_mac * node.macs + 70 * node.output.size) / (images * height)
+    invocation = Invocation(code, f"{code.name}_t", fields)
+    return Kernel((invocation,), lambda rows: rows * row_cost, sliding_rows(node), images=images)
+
+
+def _filter_fields(site: Site, operator: ops.Weighted, bias: Array) -> dict[str, Field]:
+    node = site.node
+    rescale = operator.rescale(node)
+    per_channel = bool(np.ptp(rescale.multipliers) or np.ptp(rescale.shifts))
+    count = node.output.channels if per_channel else 1
+    fields = {
+        "weights": site.constant("weights", node.inputs[1].values),
+        "bias": site.constant("bias", bias.astype(np.int32)),
+        "multipliers": site.constant("multipliers", rescale.multipliers[:count].astype(np.int32)),
+        "shifts": site.constant("shifts", rescale.shifts[:count].astype(np.int8), alignment=1),
+        "per_channel": int(per_channel),
+        "count": node.output.channels,
+        **output_fields(node, operator.activation),
+    }
+    return {f"filters.{name}": value for name, value in fields.items()}

@@ -1,0 +1,1 @@
+"""C toolchains, and the machines that run what they build."""

@@ -1,0 +1,29 @@
+"""Connects each family's simulator to an emulated machine. One module for each family."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+import numpy as np
+
+from tinsmith.boards.target import Target
+from tinsmith.emulation.memory import SystemMemory
+from tinsmith.emulation.runs import NpuOperation, Outcome
+from tinsmith.ir import Array
+from tinsmith.simulators.bus import Device
+
+
+def attach_npu(target: Target, memory: SystemMemory, outcome: Outcome) -> Sequence[Device]:
+    """The first device has the NPU's interrupt line. What it does is recorded in `outcome`."""
+    if target.npu is None:
+        return ()
+    module = import_module(f"{__name__}.{target.npu.family.replace('-', '_')}")
+    attach: Callable[[Target, SystemMemory, Outcome], Sequence[Device]] = module.attach
+    return attach(target, memory, outcome)
+
+
+def histogram(values: Array) -> Array:
+    return np.bincount(values.astype(np.uint8).ravel(), minlength=256)
+
+
+def record_operation(outcome: Outcome, number: int, values: Array) -> None:
+    outcome.npu_jobs[-1].append(NpuOperation(number, histogram(values).tolist()))

@@ -1,0 +1,88 @@
+"""Builds hooks.c for this machine and registers its functions with an engine."""
+
+import ctypes
+import platform
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import unicorn
+from unicorn.unicorn_py3.unicorn import uclib
+
+from tinsmith.emulation.cache import cached_file
+from tinsmith.emulation.memory import Region
+from tinsmith.emulation.toolchain import run_tool, zig
+
+_SOURCE = Path(__file__).with_suffix(".c")
+
+
+class Counter(ctypes.Structure):
+    """Counts executed instructions, and stops the engine when they pass `limit`."""
+
+    _fields_ = (
+        ("instructions", ctypes.c_uint64),
+        ("limit", ctypes.c_uint64),
+        ("code_address", ctypes.c_uint64),
+        ("code_size", ctypes.c_uint64),
+        ("code", ctypes.c_void_p),
+        ("blocks", ctypes.c_void_p),
+        ("stop", ctypes.c_void_p),
+    )
+
+    def __init__(self, engine: unicorn.Uc, code: Region) -> None:
+        self._blocks = np.zeros((len(code.data) // 2, 2), np.uint32)
+        super().__init__(
+            code_address=code.memory.address,
+            code_size=len(code.data),
+            code=code.data.ctypes.data,
+            blocks=self._blocks.ctypes.data,
+            stop=ctypes.cast(uclib.uc_emu_stop, ctypes.c_void_p),
+        )
+        _add_hook(engine, unicorn.UC_HOOK_BLOCK, "count_block", self, range(2**32))
+
+
+class WriteWatcher(ctypes.Structure):
+    """Keeps a region's flags up to date with what the CPU stores there."""
+
+    _fields_ = (
+        ("address", ctypes.c_uint64),
+        ("size", ctypes.c_uint64),
+        ("written", ctypes.c_void_p),
+        ("dirty", ctypes.c_void_p),
+        ("is_cached", ctypes.c_uint8),
+    )
+
+    def __init__(self, engine: unicorn.Uc, region: Region) -> None:
+        memory = region.memory
+        flags = region.written.ctypes.data, region.dirty.ctypes.data
+        super().__init__(memory.address, memory.size, *flags, memory.cached)
+        addresses = range(memory.address, memory.address + memory.size)
+        _add_hook(engine, unicorn.UC_HOOK_MEM_WRITE, "note_write", self, addresses)
+
+
+def _add_hook(
+    engine: unicorn.Uc, kind: int, function: str, state: ctypes.Structure, addresses: range
+) -> None:
+    # The binding takes only Python callbacks, so this goes through its C handle.
+    status = uclib.uc_hook_add(
+        engine._uch,
+        ctypes.byref(ctypes.c_size_t()),
+        kind,
+        ctypes.cast(getattr(_library(), function), ctypes.c_void_p),
+        ctypes.addressof(state),
+        ctypes.c_uint64(addresses[0]),
+        ctypes.c_uint64(addresses[-1]),
+    )
+    if status != unicorn.UC_ERR_OK:
+        raise unicorn.UcError(status)
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    def build(path: Path) -> None:
+        bare = ["-nostdlib", "-ffreestanding"] if platform.system() == "Linux" else []
+        flags = ["-shared", "-fPIC", "-O2", "-mcpu=baseline", *bare]
+        run_tool([zig(), "cc", *flags, str(_SOURCE), "-o", str(path)])
+
+    name = "hooks" + {"Windows": ".dll", "Darwin": ".dylib"}.get(platform.system(), ".so")
+    return ctypes.CDLL(str(cached_file(name, platform.machine() + _SOURCE.read_text(), build)))

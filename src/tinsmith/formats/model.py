@@ -1,0 +1,83 @@
+"""Opens a model file of any format that we read, and says what others are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tinsmith import ops
+from tinsmith.errors import Problem, refusal
+from tinsmith.formats.files import read_bytes
+from tinsmith.formats.tflite.reader import is_tflite, read_tflite
+from tinsmith.ir import Graph, Tensor
+from tinsmith.ir.verifier import problems
+
+_QUANTIZE_IT = (
+    "Convert it with full-integer quantization (int8 weights and activations, from a "
+    "representative data set)."
+)
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive, such as a PyTorch or Keras file",
+    b"\x89HDF": "an HDF5 file, such as a Keras model",
+    b"\x1f\x8b": "compressed with gzip",
+    b"\x93NUMPY": "a NumPy array",
+    b"version https://git-lfs": "a Git LFS pointer, not the model that it points to",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    format: str
+    data: bytes = field(repr=False)
+    """The file, as `suffix` says."""
+    graph: Graph
+    offsets: Mapping[Tensor, int] = field(default_factory=dict)
+    """Where a vendor's tool put tensors in the arena."""
+    suffix: str = ".tflite"
+
+    @property
+    def is_vendor_compiled(self) -> bool:
+        return any(isinstance(node.operator, ops.EthosUStream) for node in self.graph.nodes)
+
+
+def load_model(path: Path) -> Model:
+    """The graph may hold operators that we cannot run; `blockers` lists them."""
+    data = read_bytes(path, "model")
+    if not is_tflite(data):
+        raise refusal(
+            "unknown_format",
+            f"{path} is {_identify(path, data)}.",
+            "Give a TensorFlow Lite flatbuffer (.tflite) with int8 quantization.",
+        )
+    file = read_tflite(data)
+    return Model(path, "tflite", data, file.graph, file.offsets)
+
+
+def blockers(graph: Graph) -> list[Problem]:
+    """Everything that keeps the graph from running, with each float layer counted once."""
+    weighted = [node for node in graph.nodes if isinstance(node.operator, ops.Weighted)]
+    floats = [node for node in weighted if node.inputs and node.input.dtype.kind == "f"]
+    if not floats:
+        return problems(graph)
+    hybrids = [node for node in floats if node.inputs[1].dtype.kind != "f"]
+    if hybrids:
+        code, first = "hybrid_model", hybrids[0]
+        message = (
+            f"The model is hybrid (dynamic-range quantized): {len(hybrids)} of its layers have "
+            "integer weights but float activations."
+        )
+    else:
+        code, first = "float_model", floats[0]
+        message = f"The model is not quantized: {len(floats)} of its layers compute in float."
+    unknown = graph.with_nodes(n for n in graph.nodes if isinstance(n.operator, ops.Unsupported))
+    others = problems(unknown) if unknown.nodes else []
+    return [Problem(code, message, _QUANTIZE_IT, graph.label(first)), *others]
+
+
+def _identify(path: Path, data: bytes) -> str:
+    if not data:
+        return "empty"
+    if path.suffix.lower() == ".onnx" or (data[0] == 8 and b"onnx" in data[:200].lower()):
+        return "an ONNX model, not a .tflite file"
+    known = (kind for signature, kind in _SIGNATURES.items() if data.startswith(signature))
+    return next(known, "not a .tflite file: it lacks the identifier TFL3")

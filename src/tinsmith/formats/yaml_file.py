@@ -1,0 +1,78 @@
+"""YAML files, read safely, and pydantic's complaints about them as our problems."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import yaml
+
+from tinsmith.errors import Problem, refusal
+from tinsmith.formats.files import read_text
+
+DEEPEST_NESTING = 20
+MOST_VALUES = 200_000
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which plain YAML silently keeps the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml_mapping(path: Path, what: str) -> dict[Any, Any]:
+    text = read_text(path, what).expandtabs(4)
+    try:
+        _check_size(text)
+        content = yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        message = f"The {what} {path} is not valid YAML{where}: {getattr(error, 'problem', error)}."
+        raise refusal("bad_yaml", message, "Correct the file.") from error
+    if not isinstance(content, dict):
+        message = f"The {what} {path} does not hold keys and values."
+        raise refusal("bad_yaml", message, "Check that this is the right file.")
+    return content
+
+
+def _check_size(text: str) -> None:
+    """Counts values as they would be once aliases are expanded, without expanding them."""
+    count = 0
+    anchors: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            anchors[anchor] = count - start
+        count += anchors.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(open_collections) > DEEPEST_NESTING or count > MOST_VALUES:
+            raise ValueError(
+                f"it is over the limit of {DEEPEST_NESTING} levels or {MOST_VALUES:,} values"
+            )
+
+
+def validation_problems(
+    error: pydantic.ValidationError, code: str, subject: str, keys: Iterable[str], remedy: str
+) -> Iterator[Problem]:
+    """`keys` are the valid keys, from which a misspelt one gets its suggestion."""
+    known = list(keys)
+    for detail in error.errors():
+        location = ".".join(map(str, detail["loc"]))
+        message, way_out = detail["msg"].removeprefix("Value error, "), remedy
+        if detail["type"] == "extra_forbidden":
+            message = "this key is unknown"
+            if nearest := difflib.get_close_matches(str(detail["loc"][-1]).lower(), known, 1):
+                way_out = f"Did you mean {nearest[0]!r}?"
+        yield Problem(code, f"{subject}: {location}{': ' if location else ''}{message}.", way_out)

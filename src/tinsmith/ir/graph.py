@@ -1,0 +1,113 @@
+"""Nodes in execution order, each traceable to the layers of the user's model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar
+
+from tinsmith.ir.tensor import Array, Shape, Tensor
+
+
+@dataclass(frozen=True)
+class Operator(ABC):
+    """What a node computes. Subclasses hold the attributes, as frozen dataclass fields."""
+
+    kind: ClassVar[str]
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    @abstractmethod
+    def violations(self, node: "Node") -> Iterator[str]:
+        """Each way in which the node breaks this operator's rules, as a sentence."""
+
+    @abstractmethod
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape: ...
+
+    @abstractmethod
+    def evaluate(self, node: "Node", inputs: Sequence[Array]) -> Array:
+        """The reference arithmetic, which all generated code must equal."""
+
+    def macs(self, node: "Node") -> int:
+        return 0
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    operator: Operator
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    sources: tuple[int, ...] = ()
+    """Indices into `Graph.layers` of the source layers whose work this node does."""
+
+    @property
+    def input(self) -> Tensor:
+        return self.inputs[0]
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    @property
+    def macs(self) -> int:
+        return self.operator.macs(self)
+
+
+@dataclass(frozen=True)
+class SourceLayer:
+    """An operator as the user's file has it."""
+
+    type: str
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Immutable: a pass returns a new graph, with the same input and output tensors."""
+
+    nodes: tuple[Node, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    layers: tuple[SourceLayer, ...] = ()
+    removed: Mapping[int, str] = field(default_factory=dict)
+    """Why a source layer has no node any more."""
+
+    @cached_property
+    def producers(self) -> Mapping[Tensor, Node]:
+        return {tensor: node for node in self.nodes for tensor in node.outputs}
+
+    @cached_property
+    def consumers(self) -> Mapping[Tensor, Sequence[Node]]:
+        users: dict[Tensor, list[Node]] = {tensor: [] for tensor in self.tensors}
+        for node in self.nodes:
+            for tensor in dict.fromkeys(node.inputs):
+                users[tensor].append(node)
+        return users
+
+    @cached_property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """Every tensor once, in order of first use."""
+        used = (tensor for node in self.nodes for tensor in (*node.inputs, *node.outputs))
+        return tuple(dict.fromkeys((*self.inputs, *used, *self.outputs)))
+
+    def only_consumer(self, tensor: Tensor) -> Node | None:
+        """The one node that reads the tensor, if nothing else sees it."""
+        users = self.consumers[tensor]
+        return users[0] if len(users) == 1 and tensor not in self.outputs else None
+
+    def with_nodes(
+        self, nodes: Iterable[Node], removed: Mapping[int, str] | None = None
+    ) -> "Graph":
+        return replace(self, nodes=tuple(nodes), removed={**self.removed, **(removed or {})})
+
+    def label(self, node: Node) -> str:
+        """How messages name a node: by the user's layer where it has one."""
+        return self.layer_label(node.sources[0]) if node.sources else node.operator.name
+
+    def layer_label(self, index: int) -> str:
+        layer = self.layers[index]
+        # Converters join the names of all fused operators with semicolons.
+        name = layer.name.split(";")[0][:60]
+        return f"layer {index} ({layer.type} {name!r})" if name else f"layer {index} ({layer.type})"

@@ -1,0 +1,69 @@
+"""TensorFlow Lite Micro's integer arithmetic, on int64 arrays that hold int32 values."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tinsmith.ir import Array
+
+INT32_MIN = -(2**31)
+INT32_MAX = 2**31 - 1
+LARGEST_FACTOR = 2.0**30
+
+
+def wrap32(values: ArrayLike) -> Array:
+    return np.asarray(values, np.int64).astype(np.int32).astype(np.int64)
+
+
+def round_half_away(values: ArrayLike) -> Array:
+    wide = np.asarray(values, np.float64)
+    return np.asarray(np.trunc(wide + np.copysign(0.5, wide)))
+
+
+def high_multiply(a: ArrayLike, b: ArrayLike) -> Array:
+    """a * b / 2**31, with halves rounded up."""
+    product = np.asarray(a, np.int64) * np.asarray(b, np.int64)
+    return np.asarray(np.minimum((product + 2**30) >> 31, INT32_MAX))
+
+
+def rounding_shift(values: ArrayLike, bits: ArrayLike) -> Array:
+    """values / 2**bits, with halves rounded away from zero."""
+    wide, count = np.asarray(values, np.int64), np.asarray(bits, np.int64)
+    return np.asarray(np.sign(wide) * ((np.abs(wide) + ((1 << count) >> 1)) >> count))
+
+
+def saturating_left_shift(values: Array, bits: int) -> Array:
+    return np.clip(values << bits, INT32_MIN, INT32_MAX)
+
+
+def split_factor(factor: float) -> tuple[int, int]:
+    """A 31-bit multiplier and a shift, such that factor = multiplier * 2**(shift - 31)."""
+    fraction, shift = math.frexp(factor)
+    multiplier = math.floor(fraction * 2**31 + 0.5)
+    if multiplier == 2**31:
+        multiplier, shift = multiplier // 2, shift + 1
+    return (0, 0) if shift < -31 else (multiplier, shift)
+
+
+@dataclass(frozen=True, eq=False)
+class Rescale:
+    """Multiplies by real factors, one in all or one for each channel, rounding twice."""
+
+    multipliers: Array
+    shifts: Array
+    """Positive shifts go left, before the multiplication; negative ones right, after it."""
+
+    @classmethod
+    def by(cls, factors: ArrayLike) -> Self:
+        pairs = np.array([split_factor(f) for f in np.ravel(factors).tolist()], np.int64)
+        return cls(pairs[:, 0], pairs[:, 1])
+
+    def __call__(self, values: ArrayLike) -> Array:
+        shifted = wrap32(np.asarray(values, np.int64) << np.maximum(self.shifts, 0))
+        scaled = rounding_shift(
+            high_multiply(shifted, self.multipliers), np.maximum(-self.shifts, 0)
+        )
+        return scaled.reshape(np.shape(values))

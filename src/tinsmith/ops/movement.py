@@ -1,0 +1,122 @@
+"""Operators that move stored values without changing them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinsmith.ir import Array, Node, Shape, Tensor
+from tinsmith.ops import rules
+
+
+@dataclass(frozen=True)
+class Reshape(rules.CheckedOperator):
+    kind = "RESHAPE"
+
+    shape: Shape
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        return self.shape
+
+    def operand_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.same_type(node)
+        if math.prod(self.shape) != node.input.size:
+            yield f"It cannot turn {list(node.input.shape)} into {list(self.shape)}."
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        return inputs[0].reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Pad(rules.CheckedOperator):
+    """Pads with the output's zero point."""
+
+    kind = "PAD"
+
+    widths: tuple[tuple[int, int], ...]
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        sizes = zip(inputs[0].shape, self.widths, strict=True)
+        return tuple(size + before + after for size, (before, after) in sizes)
+
+    def operand_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.same_type(node)
+        yield from rules.ranked(node.input, "input", len(self.widths))
+        if node.output.dtype.kind != "f" and node.output.quantization:
+            yield from rules.quantized(node.output, "output", rules.STORABLE)
+        if not self.widths or min(map(min, self.widths)) < 0:
+            yield "Its padding is negative or empty."
+
+    def fill(self, node: Node) -> int:
+        return 0 if node.output.dtype.kind == "f" else node.output.zero_point
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        return np.pad(inputs[0], self.widths, constant_values=self.fill(node))
+
+
+@dataclass(frozen=True)
+class Transpose(rules.CheckedOperator):
+    kind = "TRANSPOSE"
+
+    permutation: tuple[int, ...]
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        return tuple(inputs[0].shape[axis] for axis in self.permutation)
+
+    def operand_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.same_type(node)
+        if sorted(self.permutation) != list(range(len(node.input.shape))):
+            yield f"{list(self.permutation)} is not a permutation of its input's axes."
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        return inputs[0].transpose(self.permutation)
+
+
+@dataclass(frozen=True)
+class Slice(rules.CheckedOperator):
+    kind = "SLICE"
+
+    begin: tuple[int, ...]
+    size: Shape
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        return self.size
+
+    def operand_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.same_type(node)
+        shape = node.input.shape
+        if not len(shape) == len(self.begin) == len(self.size) or any(
+            not 0 <= begin <= whole - size
+            for begin, size, whole in zip(self.begin, self.size, shape, strict=True)
+        ):
+            yield f"A slice of {list(self.size)} at {list(self.begin)} is outside {list(shape)}."
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        spans = zip(self.begin, self.size, strict=True)
+        return inputs[0][tuple(slice(begin, begin + size) for begin, size in spans)]
+
+
+@dataclass(frozen=True)
+class Concatenation(rules.CheckedOperator):
+    kind = "CONCATENATION"
+    input_count = None
+
+    axis: int
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        shape = list(inputs[0].shape)
+        shape[self.axis] = sum(tensor.shape[self.axis] for tensor in inputs)
+        return tuple(shape)
+
+    def operand_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.same_type(node)
+        shapes = [tensor.shape for tensor in node.inputs]
+        others = {(len(s), s[: self.axis], s[self.axis + 1 :]) for s in shapes}
+        if not 0 <= self.axis < len(shapes[0]) or len(others) > 1:
+            yield f"Its inputs cannot be joined along axis {self.axis}."
+        if any(tensor.quantization != node.output.quantization for tensor in node.inputs):
+            yield "Its inputs and output must share one scale and zero point."
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        return np.concatenate(inputs, self.axis)

@@ -1,0 +1,50 @@
+"""Operators that a graph can hold, but whose arithmetic the reference does not have."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tinsmith.ir import Array, Node, Operator, Shape, Tensor
+
+
+@dataclass(frozen=True)
+class Opaque(Operator):
+    """Its outputs are whatever the node says they are."""
+
+    def violations(self, node: Node) -> Iterator[str]:
+        return iter(())
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        raise TypeError(f"{self.name} has no shape rule")
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        raise TypeError(f"{self.name} has no reference arithmetic")
+
+
+@dataclass(frozen=True)
+class Unsupported(Opaque):
+    """Stands in for an operator that we cannot import, so that all are reported at once."""
+
+    kind = "UNSUPPORTED"
+
+    type: str
+    reason: str
+
+    @property
+    def name(self) -> str:
+        return self.type
+
+    def violations(self, node: Node) -> Iterator[str]:
+        yield self.reason
+
+
+@dataclass(frozen=True)
+class EthosUStream(Opaque):
+    """A stretch of operators that Vela compiled. Its edges sit at fixed offsets in the arena."""
+
+    kind = "ethos-u"
+
+    payload: bytes = field(repr=False)
+    constants: bytes = field(repr=False)
+    scratch_bytes: int
+    fast_scratch_bytes: int
+    """Non-zero only if the stream needs a second working memory."""

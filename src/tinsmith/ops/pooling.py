@@ -1,0 +1,56 @@
+"""Pools. They work on stored values and ignore padding; nothing is rescaled."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from tinsmith.ir import Array, Node, Shape, Tensor
+from tinsmith.ops import rules
+from tinsmith.ops.activation import Activation
+from tinsmith.ops.window import NO_PADDING, Padding, Pair, Window
+
+
+@dataclass(frozen=True)
+class Pool(rules.CheckedOperator):
+    size: Pair
+    stride: Pair = (1, 1)
+    padding: Padding = NO_PADDING
+    activation: Activation = Activation.NONE
+
+    def window(self, inputs: Sequence[Tensor]) -> Window:
+        return Window(self.size, self.stride, padding=self.padding)
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        batch, *size, channels = inputs[0].shape
+        return (batch, *self.window(inputs).output_size(size), channels)
+
+    def operand_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.quantized_operands(node)
+        yield from rules.ranked(node.input, "input", 4)
+        yield from self.window(node.inputs).violations()
+
+    def _combine(self, node: Node, images: Array, function: np.ufunc, fill: int) -> Array:
+        taps = self.window(node.inputs).taps(images.astype(np.int64), fill)
+        return reduce(function, (tap for _, _, tap in taps))
+
+
+@dataclass(frozen=True)
+class MaxPool2D(Pool):
+    kind = "MAX_POOL_2D"
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        largest = self._combine(node, inputs[0], np.maximum, np.iinfo(node.input.dtype).min)
+        return self.activation.clamp(largest, node.output)
+
+
+@dataclass(frozen=True)
+class AveragePool2D(Pool):
+    kind = "AVERAGE_POOL_2D"
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        sums = self._combine(node, inputs[0], np.add, 0)
+        counts = self._combine(node, np.ones_like(inputs[0][:1, :, :, :1]), np.add, 0)
+        means = np.sign(sums) * ((np.abs(sums) + counts // 2) // counts)
+        return self.activation.clamp(means, node.output)

@@ -1,0 +1,194 @@
+"""Convolutions and dense layers: inputs are (activations, weights, int32 bias)."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from tinsmith.ir import Array, Node, Shape, Tensor
+from tinsmith.ops import rules
+from tinsmith.ops.activation import Activation
+from tinsmith.ops.fixed_point import Rescale, wrap32
+from tinsmith.ops.window import NO_PADDING, Padding, Pair, Window
+
+
+@dataclass(frozen=True)
+class Weighted(rules.CheckedOperator):
+    """output = clamp(rescale(sum of (input - zero point) * weight + bias) + zero point)."""
+
+    input_count = 3
+    weight_rank: ClassVar[int]
+    channel_axis: ClassVar[int] = 0
+    """The axis of the weights that counts output channels."""
+
+    activation: Activation = Activation.NONE
+
+    @abstractmethod
+    def accumulate(self, centred: Array, weights: Array, node: Node) -> Array:
+        """The sums of products. Operands are float64, in which they stay exact."""
+
+    @abstractmethod
+    def geometry_violations(self, node: Node) -> Iterator[str]: ...
+
+    def factors(self, node: Node) -> Array:
+        """The real factor from accumulator to output, for each output channel."""
+        scales = np.broadcast_to(node.inputs[1].scales, node.output.channels)
+        return node.input.scale * scales / node.output.scale
+
+    def rescale(self, node: Node) -> Rescale:
+        return Rescale.by(self.factors(node))
+
+    def filters(self, node: Node) -> Array:
+        """The weights as one row for each output channel."""
+        weights = np.moveaxis(node.inputs[1].values, self.channel_axis, 0)
+        return weights.reshape(len(weights), -1)
+
+    def finish(self, node: Node, accumulators: Array) -> Array:
+        """From accumulators, bias included, to stored outputs."""
+        scaled = self.rescale(node)(wrap32(accumulators))
+        return self.activation.clamp(scaled + node.output.zero_point, node.output)
+
+    def evaluate(self, node: Node, inputs: Sequence[Array]) -> Array:
+        values, weights, bias = inputs
+        centred = values.astype(np.float64) - node.input.zero_point
+        sums = self.accumulate(centred, weights.astype(np.float64), node)
+        return self.finish(node, sums.astype(np.int64) + bias)
+
+    def macs(self, node: Node) -> int:
+        return node.output.size * node.inputs[1].size // max(node.output.channels, 1)
+
+    def operand_violations(self, node: Node) -> Iterator[str]:
+        _, weights, bias = node.inputs
+        found = [
+            *rules.quantized_operands(node),
+            *rules.typed(weights, "weight tensor", rules.INT8),
+            *rules.ranked(weights, "weight tensor", self.weight_rank),
+            *rules.typed(bias, "bias", ("int32",)),
+        ]
+        if not (weights.is_constant and bias.is_constant):
+            found.append("Its weights and bias must be constants.")
+        yield from found or [*self._weight_violations(node), *self.geometry_violations(node)]
+
+    def value_violations(self, node: Node) -> Iterator[str]:
+        return rules.representable(float(self.factors(node).max()))
+
+    def _weight_violations(self, node: Node) -> Iterator[str]:
+        _, weights, bias = node.inputs
+        channels = weights.shape[self.channel_axis]
+        quantization = weights.quantization
+        if bias.shape != (channels,):
+            yield f"Its bias has shape {list(bias.shape)}, for {channels} output channels."
+        if quantization is None or len(quantization.scales) not in (1, channels):
+            yield "Its weights need one scale, or one for each output channel."
+        elif len(quantization.scales) > 1 and quantization.axis != self.channel_axis:
+            yield f"Its weight scales run along axis {quantization.axis}, not the output channels."
+        elif any(quantization.zero_points):
+            yield "Its weights have a zero point other than 0."
+        elif not all(math.isfinite(scale) and scale >= 0 for scale in quantization.scales):
+            yield "One of its weight scales is negative or not finite."
+
+
+@dataclass(frozen=True)
+class Convolution(Weighted):
+    weight_rank = 4
+
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    padding: Padding = NO_PADDING
+
+    def window(self, inputs: Sequence[Tensor]) -> Window:
+        _, height, width, _ = inputs[1].shape
+        return Window((height, width), self.stride, self.dilation, self.padding)
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        size = self.window(inputs).output_size(inputs[0].shape[1:3])
+        return (inputs[0].shape[0], *size, inputs[1].shape[self.channel_axis])
+
+    def geometry_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.ranked(node.input, "input", 4)
+        yield from self.window(node.inputs).violations()
+        if not self.channels_agree(node.input.channels, node.inputs[1].shape):
+            yield (
+                f"Its weights {list(node.inputs[1].shape)} do not fit "
+                f"{node.input.channels} input channels."
+            )
+
+    @abstractmethod
+    def channels_agree(self, channels: int, weights: Shape) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Conv2D(Convolution):
+    """Weights are [output channels, height, width, input channels of one group]."""
+
+    kind = "CONV_2D"
+
+    def groups(self, node: Node) -> int:
+        return node.input.channels // node.inputs[1].channels
+
+    def channels_agree(self, channels: int, weights: Shape) -> bool:
+        return channels % weights[3] == 0 and weights[0] % (channels // weights[3]) == 0
+
+    def accumulate(self, centred: Array, weights: Array, node: Node) -> Array:
+        groups, depth = self.groups(node), weights.shape[3]
+        sums = np.zeros((groups, node.output.size // len(weights), len(weights) // groups))
+        for y, x, tap in self.window(node.inputs).taps(centred, 0):
+            pixels = tap.reshape(-1, groups, depth).swapaxes(0, 1)
+            sums += pixels @ weights[:, y, x].reshape(groups, -1, depth).swapaxes(1, 2)
+        return sums.swapaxes(0, 1).reshape(node.output.shape)
+
+
+@dataclass(frozen=True)
+class DepthwiseConv2D(Convolution):
+    """Weights are [1, height, width, input channels * multiplier]."""
+
+    kind = "DEPTHWISE_CONV_2D"
+    channel_axis = 3
+
+    def multiplier(self, node: Node) -> int:
+        return node.output.channels // node.input.channels
+
+    def channels_agree(self, channels: int, weights: Shape) -> bool:
+        return weights[0] == 1 and weights[3] % channels == 0
+
+    def accumulate(self, centred: Array, weights: Array, node: Node) -> Array:
+        repeated = np.repeat(centred, self.multiplier(node), axis=3)
+        sums = np.zeros(node.output.shape)
+        for y, x, tap in self.window(node.inputs).taps(repeated, 0):
+            sums += tap * weights[0, y, x]
+        return sums
+
+
+@dataclass(frozen=True)
+class FullyConnected(Weighted):
+    """Weights are [outputs, depth]. The input is read as rows of that depth."""
+
+    kind = "FULLY_CONNECTED"
+    weight_rank = 2
+
+    keep_dimensions: bool = False
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        units, depth = inputs[1].shape
+        rows = inputs[0].shape[:-1] if self.keep_dimensions else (inputs[0].size // depth,)
+        return (*rows, units)
+
+    def geometry_violations(self, node: Node) -> Iterator[str]:
+        depth = node.inputs[1].channels
+        if node.input.size % depth or (self.keep_dimensions and node.input.channels != depth):
+            yield f"Its input {list(node.input.shape)} is not made of rows of {depth} values."
+
+    def factors(self, node: Node) -> Array:
+        if len(node.inputs[1].scales) > 1:
+            return super().factors(node)
+        # With one weight scale, TFLite Micro forms this product in single precision.
+        with np.errstate(over="ignore"):
+            product = float(np.float32(node.input.scale) * np.float32(node.inputs[1].scale))
+        return np.full(node.output.channels, product / node.output.scale)
+
+    def accumulate(self, centred: Array, weights: Array, node: Node) -> Array:
+        sums: Array = centred.reshape(-1, weights.shape[1]) @ weights.T
+        return sums.reshape(node.output.shape)

@@ -1,0 +1,71 @@
+"""A program as users see it: in terms of their own model's operators."""
+
+from tinsmith.ir import Graph, Tensor
+from tinsmith.program.model import Placement, Program
+from tinsmith.results import ModelSummary, OperatorPlacement, TensorInfo
+
+_SLOWEST_FIRST = ("cpu", "npu", "removed")
+
+
+def tensor_info(tensor: Tensor) -> TensorInfo:
+    has_one_scale = tensor.quantization and len(tensor.scales) == 1 and tensor.dtype.kind != "f"
+    return TensorInfo(
+        name=tensor.name,
+        dtype=tensor.dtype.name,
+        shape=tensor.shape,
+        layout=tensor.layout or {2: "NC", 3: "NWC", 4: "NHWC"}.get(len(tensor.shape), "row-major"),
+        scale=tensor.scale if has_one_scale else None,
+        zero_point=tensor.zero_point if has_one_scale else None,
+    )
+
+
+def summarize(program: Program, name: str) -> ModelSummary:
+    graph, schedule, npu = program.graph, program.schedule, program.npu
+    return ModelSummary(
+        name=name,
+        arena_bytes=schedule.arena_bytes,
+        arena_alignment=program.arena_alignment,
+        arena_lower_bound_bytes=schedule.lower_bound_bytes,
+        peak_layer=schedule.peak_layer,
+        constant_bytes=program.constant_bytes,
+        fast_ram_bytes=npu.fast_ram_bytes if npu else 0,
+        io="callbacks" if program.uses_callbacks else "arena",
+        macs=sum(node.macs for node in graph.nodes),
+        npu_cycles_estimate=npu and npu.cycles,
+        npu_summary=dict(npu.summary) if npu else {},
+        inputs=tuple(map(tensor_info, graph.inputs)),
+        outputs=tuple(map(tensor_info, graph.outputs)),
+        operators=_operators(program, graph),
+    )
+
+
+def _operators(program: Program, graph: Graph) -> tuple[OperatorPlacement, ...]:
+    """A layer that became several nodes counts as on the CPU if any of them is."""
+    placements: list[list[Placement]] = [[] for _ in graph.layers]
+    macs, cycles = [0] * len(graph.layers), [0] * len(graph.layers)
+    for node in graph.nodes:
+        for source in node.sources:
+            placements[source].append(program.placements[node])
+        for source in node.sources[:1]:
+            macs[source] += node.macs
+            cycles[source] += program.placements[node].npu_cycles or 0
+    operators = []
+    for index, layer in enumerate(graph.layers):
+        placement = min(
+            placements[index],
+            key=lambda placement: _SLOWEST_FIRST.index(placement.runs_on),
+            default=Placement("removed", graph.removed.get(index)),
+        )
+        has_cycles = any(part.npu_cycles is not None for part in placements[index])
+        operators.append(
+            OperatorPlacement(
+                index=index,
+                type=layer.type,
+                name=layer.name,
+                runs_on=placement.runs_on,
+                reason=placement.reason,
+                macs=macs[index],
+                npu_cycles_estimate=cycles[index] if has_cycles else None,
+            )
+        )
+    return tuple(operators)

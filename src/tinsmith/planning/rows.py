@@ -1,0 +1,147 @@
+"""Depth-first execution: a group of stages that pass bands of rows through sliding windows.
+
+The last stage pulls the rows that it needs from those before it. A window keeps just the rows
+that its readers have not finished with, so nothing is computed twice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class RowMap:
+    """Which rows of its inputs a stage needs for a range of its own rows."""
+
+    count: int = 1
+    input_count: int = 1
+    stride: int = 1
+    extent: int = 1
+    padding: int = 0
+    accumulates: bool = False
+    """Its rows are those of its input, taken in order; the whole output appears with the last."""
+
+    @property
+    def output_count(self) -> int:
+        return 1 if self.accumulates else self.count
+
+    def needed(self, first: int, end: int) -> tuple[int, int]:
+        low = min(max(first * self.stride - self.padding, 0), self.input_count)
+        high = min((end - 1) * self.stride - self.padding + self.extent, self.input_count)
+        return low, max(low, high)
+
+    def written(self, first: int, end: int) -> tuple[int, int]:
+        return (0, int(end == self.count)) if self.accumulates else (first, end)
+
+    def upside_down(self) -> "RowMap":
+        below = (self.count - 1) * self.stride + self.extent - self.padding - self.input_count
+        return replace(self, padding=below)
+
+
+@dataclass(frozen=True)
+class Stage:
+    rows: RowMap
+    band: int
+    """The most rows in one run."""
+    sources: tuple[int | None, ...]
+    """For each input, the stage that makes it, or None if it is whole from the start."""
+    windowed: bool
+    """Only this group reads its output, so the output need never be whole."""
+
+
+class Run(NamedTuple):
+    stage: int
+    first: int
+    end: int
+    input_slots: tuple[int, ...]
+    """Where in each input's memory, in rows, the first needed row lies."""
+    output_slot: int
+
+
+class Slide(NamedTuple):
+    """Moves the rows that are still needed to the other end of a stage's window."""
+
+    stage: int
+    first: int
+    end: int
+    source_slot: int
+    target_slot: int
+
+
+@dataclass(frozen=True)
+class RowSchedule:
+    events: Sequence[Run | Slide]
+    capacities: Sequence[int]
+    """The rows of memory for each stage's output."""
+
+
+def top_down(stages: Sequence[Stage]) -> RowSchedule:
+    return _Puller(stages).schedule()
+
+
+def bottom_up(stages: Sequence[Stage]) -> RowSchedule:
+    """The mirror image, in which an output can lie just above the input that it replaces."""
+    mirrored = top_down([replace(stage, rows=stage.rows.upside_down()) for stage in stages])
+    capacities = mirrored.capacities
+
+    def flip(event: Run | Slide) -> Run | Slide:
+        stage = stages[event.stage]
+        first, end = stage.rows.count - event.end, stage.rows.count - event.first
+        room = capacities[event.stage] - (end - first)
+        if isinstance(event, Slide):
+            return Slide(
+                event.stage, first, end, room - event.source_slot, room - event.target_slot
+            )
+        low, high = stage.rows.needed(first, end)
+        slots = tuple(
+            low if source is None else max(capacities[source] - slot - (high - low), 0)
+            for source, slot in zip(stage.sources, event.input_slots, strict=True)
+        )
+        return Run(event.stage, first, end, slots, room - event.output_slot)
+
+    return RowSchedule([flip(event) for event in mirrored.events], capacities)
+
+
+class _Puller:
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self._stages = stages
+        self._readers = [
+            [reader for reader, stage in enumerate(stages) if index in stage.sources]
+            for index in range(len(stages))
+        ]
+        self._done = [0] * len(stages)
+        self._oldest = [0] * len(stages)
+        self._capacities = [0 if stage.windowed else stage.rows.output_count for stage in stages]
+        self._events: list[Run | Slide] = []
+
+    def schedule(self) -> RowSchedule:
+        for index, stage in reversed(list(enumerate(self._stages))):
+            if not stage.windowed:
+                self._pull(index, stage.rows.count)
+        return RowSchedule(self._events, self._capacities)
+
+    def _pull(self, index: int, wanted: int) -> None:
+        stage = self._stages[index]
+        while (first := self._done[index]) < wanted:
+            end = min(first + stage.band, wanted)
+            low, high = stage.rows.needed(first, end)
+            # The latest source first: it may itself need rows of an earlier one.
+            for source in sorted((s for s in stage.sources if s is not None), reverse=True):
+                self._pull(source, high)
+            if stage.windowed:
+                self._make_room(index, end)
+            slots = tuple(low if s is None else low - self._oldest[s] for s in stage.sources)
+            slot = stage.rows.written(first, end)[0] - self._oldest[index]
+            self._events.append(Run(index, first, end, slots, slot))
+            self._done[index] = end
+
+    def _make_room(self, index: int, end: int) -> None:
+        done = oldest = self._done[index]
+        for reader in self._readers[index]:
+            rows, row = self._stages[reader].rows, self._done[reader]
+            if row < rows.count:
+                oldest = min(oldest, rows.needed(row, row + 1)[0])
+        if self._oldest[index] < oldest < done:
+            self._events.append(Slide(index, oldest, done, oldest - self._oldest[index], 0))
+        self._oldest[index] = oldest
+        self._capacities[index] = max(self._capacities[index], end - oldest)

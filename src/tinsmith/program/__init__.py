@@ -1,0 +1,1 @@
+"""What lowering decides and code generation only prints: calls, addresses and constants."""

@@ -1,0 +1,113 @@
+"""A fully decided library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from tinsmith.ir import Graph, Node
+from tinsmith.program.actions import Access, Action, Address, Call, Job
+from tinsmith.program.code import Constant, Routine, TemplateFile, with_dependencies
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The actions of one inference, in a planned arena."""
+
+    actions: tuple[Action, ...]
+    arena_bytes: int
+    inputs: tuple[Access, ...]
+    outputs: tuple[Access, ...]
+    """Both are empty when inputs and outputs pass through callbacks."""
+    peak_layer: str
+    """The layer at which most of the arena is in use."""
+    lower_bound_bytes: int
+    """No placement of the same buffers can be smaller."""
+    views: frozenset[Node] = frozenset()
+    """Nodes that need no code, because their output is their input's memory."""
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [action for action in self.actions if isinstance(action, Job)]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [action for action in self.actions if isinstance(action, Call)]
+
+
+@dataclass(frozen=True)
+class Placement:
+    runs_on: Literal["npu", "cpu", "removed"]
+    reason: str | None = None
+    npu_cycles: int | None = None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Ties one operation of the NPU, as its simulator numbers them, to a node of the graph."""
+
+    job: int
+    operation: int
+    node: int
+    comparable: bool
+    """Together, the node's operations should write exactly the values of its output."""
+
+
+@dataclass(frozen=True)
+class NpuPart:
+    """What a library has if its target has an NPU.
+
+    Unless there are no jobs, `files` must define these, where NAME is the library's name:
+
+        int NAME_npu_init(void *arena);
+        int NAME_npu_run(int job, void *arena);      blocks, with a timeout
+        int NAME_npu_start(int job, void *arena);
+        int NAME_npu_poll(int job, void *arena);     TINSMITH_BUSY until the job ends
+        void NAME_npu_cancel(void);
+    """
+
+    files: tuple[TemplateFile, ...] = ()
+    constants: tuple[Constant, ...] = ()
+    cycles: int | None = None
+    summary: Mapping[str, int | float | str] = field(default_factory=dict)
+    """The vendor-style performance figures; all are estimates."""
+    probes: tuple[Probe, ...] = ()
+    fast_ram_bytes: int = 0
+    """Working memory that the library owns, in the section .bss.NAME_fast_ram."""
+
+
+@dataclass(frozen=True)
+class Program:
+    graph: Graph
+    """What the library computes, node for node. Traces and probes index its nodes."""
+    schedule: Schedule
+    placements: Mapping[Node, Placement]
+    arena_alignment: int = 16
+    npu: NpuPart | None = None
+    tflite: bytes | None = None
+    """The same work as a model for TFLite Micro, if that was asked for."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def uses_callbacks(self) -> bool:
+        return not self.schedule.inputs
+
+    @cached_property
+    def routines(self) -> list[Routine]:
+        return with_dependencies(call.routine for call in self.schedule.calls)
+
+    @cached_property
+    def constants(self) -> list[Constant]:
+        passed = (
+            argument.constant
+            for call in self.schedule.calls
+            for argument in call.arguments
+            if isinstance(argument, Address) and argument.constant
+        )
+        owned = (constant for routine in self.routines for constant in routine.constants)
+        every = (*(self.npu.constants if self.npu else ()), *owned, *passed)
+        return list({constant.name: constant for constant in every}.values())
+
+    @property
+    def constant_bytes(self) -> int:
+        return sum(constant.values.nbytes for constant in self.constants)

@@ -1,0 +1,30 @@
+"""What the user asked of lowering."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+Objective: TypeAlias = Literal["speed", "ram", "flash"]
+Search: TypeAlias = Literal["fast", "thorough"]
+Io: TypeAlias = Literal["arena", "callbacks"]
+Runtime: TypeAlias = Literal["none", "tflm"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """A lowering that cannot meet a limit returns its nearest miss; the caller reports it."""
+
+    name: str = "model"
+    optimize: Objective = "speed"
+    search: Search = "fast"
+    ram_limit: int | None = None
+    """Bytes of arena, from `--ram` or from the target's memory."""
+    flash_limit: int | None = None
+    spend_ram: bool = False
+    """The user named the RAM limit, so all of it may be used for speed."""
+    disabled_passes: frozenset[str] = frozenset()
+    io: Io = "arena"
+    runtime: Runtime = "none"
+    vela_config: Path | None = None
+    system_config: str | None = None
+    memory_mode: str | None = None

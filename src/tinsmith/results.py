@@ -1,0 +1,180 @@
+"""What the commands return. Fields are only ever added."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from tinsmith.errors import Problem
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Verdict: TypeAlias = Literal[
+    "exact", "within_bound", "npu_not_simulated", "no_reference", "mismatch"
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    errors: tuple[Problem, ...] = ()
+    """Why a check failed. Anything that stops a command from checking raises instead."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorInfo:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    layout: str
+    scale: float | None
+    zero_point: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatorPlacement:
+    """Where one operator of the source model runs."""
+
+    index: int
+    type: str
+    name: str
+    runs_on: Literal["npu", "cpu", "removed"]
+    reason: str | None
+    macs: int
+    npu_cycles_estimate: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSummary:
+    name: str
+    arena_bytes: int
+    arena_alignment: int
+    arena_lower_bound_bytes: int
+    peak_layer: str
+    constant_bytes: int
+    fast_ram_bytes: int
+    io: Literal["arena", "callbacks"]
+    macs: int
+    npu_cycles_estimate: int | None
+    npu_summary: dict[str, int | float | str]
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    operators: tuple[OperatorPlacement, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerProfile:
+    layer: str
+    macs: int
+    instructions: int
+    cycles_estimate: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyResult(Result):
+    verdict: Verdict
+    target: str
+    cpu_emulated: str
+    compiler: str
+    samples: int
+    layers_compared: int
+    first_wrong_layer: str | None
+    instructions: int | None
+    """Emulated CPU instructions in one inference."""
+    cpu_cycles_estimate: int | None
+    npu_cycles_estimate: int | None
+    arena_bytes: int
+    static_ram_bytes: int | None
+    stack_bytes: int | None
+    flash_bytes: int | None
+    """Bytes from the ELF: the library's code and constants."""
+    code_bytes: int | None
+    profile: tuple[LayerProfile, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompileResult(Result):
+    directory: Path
+    name: str
+    target: str
+    arena_bytes: int
+    models: tuple[ModelSummary, ...]
+    verdict: Verdict | None
+    verification: VerifyResult | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Result):
+    ran_on: str
+    """`reference`, or the emulated core."""
+    samples: int
+    output_file: Path | None
+    outputs: dict[str, NDArray[Any]] = field(metadata={"json": False})
+    """`output_0`, `output_1`, ..., stacked as the inputs were."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetCheck:
+    target: str
+    fits: bool
+    model: ModelSummary | None
+    ram_available_bytes: int | None
+    flash_available_bytes: int | None
+    errors: tuple[Problem, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult(Result):
+    targets: tuple[TargetCheck, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatorInfo:
+    index: int
+    type: str
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    macs: int
+    constant_bytes: int
+    per_channel: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectResult(Result):
+    format: str
+    file_bytes: int
+    quantization: str
+    """`int8`, `uint8`, `int16`, `float` or `hybrid`."""
+    compiled_for: str | None
+    """The NPU, if a vendor's tool has compiled the file."""
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    operators: tuple[OperatorInfo, ...]
+    macs: int
+    constant_bytes: int
+    blockers: tuple[Problem, ...]
+    """What would stop `compile`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetInfo:
+    name: str
+    description: str
+    core: str
+    npu: str | None
+    clock_hz: int | None
+    ram_bytes: int | None
+    flash_bytes: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetsResult(Result):
+    targets: tuple[TargetInfo, ...]
