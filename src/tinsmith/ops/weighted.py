@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -11,13 +11,17 @@ import numpy as np
 from tinsmith.ir import Array, Node, Shape, Tensor
 from tinsmith.ops import rules
 from tinsmith.ops.activation import Activation
+from tinsmith.ops.arithmetic import Arithmetic, ai8x_rescale, ai8x_shift, ai8x_violations
 from tinsmith.ops.fixed_point import Rescale, wrap32
 from tinsmith.ops.window import NO_PADDING, Padding, Pair, Window
 
 
 @dataclass(frozen=True)
 class Weighted(rules.CheckedOperator):
-    """output = clamp(rescale(sum of (input - zero point) * weight + bias) + zero point)."""
+    """output = clamp(rescale(sum of (input - zero point) * weight + bias) + zero point).
+
+    In ai8x arithmetic the output may instead be wide: int32, and the biased sum itself.
+    """
 
     input_count = 3
     weight_rank: ClassVar[int]
@@ -25,6 +29,7 @@ class Weighted(rules.CheckedOperator):
     """The axis of the weights that counts output channels."""
 
     activation: Activation = Activation.NONE
+    arithmetic: Arithmetic = field(default=Arithmetic.TFLM, kw_only=True)
 
     @abstractmethod
     def accumulate(self, centred: Array, weights: Array, node: Node) -> Array:
@@ -39,7 +44,16 @@ class Weighted(rules.CheckedOperator):
         return node.input.scale * scales / node.output.scale
 
     def rescale(self, node: Node) -> Rescale:
+        if self.arithmetic == Arithmetic.AI8X:
+            return ai8x_rescale(self.total_shift(node), node.output.channels)
         return Rescale.by(self.factors(node))
+
+    def total_shift(self, node: Node) -> int:
+        """In ai8x arithmetic, the accumulator is multiplied by 2**total_shift / 128."""
+        return ai8x_shift(float(self.factors(node)[0]))
+
+    def is_wide(self, node: Node) -> bool:
+        return self.arithmetic == Arithmetic.AI8X and node.output.dtype == np.int32
 
     def filters(self, node: Node) -> Array:
         """The weights as one row for each output channel."""
@@ -48,6 +62,8 @@ class Weighted(rules.CheckedOperator):
 
     def finish(self, node: Node, accumulators: Array) -> Array:
         """From accumulators, bias included, to stored outputs."""
+        if self.is_wide(node):
+            return accumulators.astype(np.int32)
         scaled = self.rescale(node)(wrap32(accumulators))
         return self.activation.clamp(scaled + node.output.zero_point, node.output)
 
@@ -63,7 +79,8 @@ class Weighted(rules.CheckedOperator):
     def operand_violations(self, node: Node) -> Iterator[str]:
         _, weights, bias = node.inputs
         found = [
-            *rules.quantized_operands(node),
+            *rules.quantized(node.input, "input"),
+            *rules.quantized(node.output, "output", ("int32" if self.is_wide(node) else "int8",)),
             *rules.typed(weights, "weight tensor", rules.INT8),
             *rules.ranked(weights, "weight tensor", self.weight_rank),
             *rules.typed(bias, "bias", ("int32",)),
@@ -73,6 +90,8 @@ class Weighted(rules.CheckedOperator):
         yield from found or [*self._weight_violations(node), *self.geometry_violations(node)]
 
     def value_violations(self, node: Node) -> Iterator[str]:
+        if self.arithmetic == Arithmetic.AI8X:
+            return ai8x_violations(node, self.factors(node), self.filters(node), self.activation)
         return rules.representable(float(self.factors(node).max()))
 
     def _weight_violations(self, node: Node) -> Iterator[str]:
@@ -159,6 +178,51 @@ class DepthwiseConv2D(Convolution):
         sums = np.zeros(node.output.shape)
         for y, x, tap in self.window(node.inputs).taps(repeated, 0):
             sums += tap * weights[0, y, x]
+        return sums
+
+
+@dataclass(frozen=True)
+class UpsamplingConv2D(Weighted):
+    """A transposed convolution, as an ordinary one over an input that is spread out with zeros.
+
+    Input pixel (y, x) goes to (y, x) * `factor` of an image `factor` times as large, which is then
+    padded. Weights are [output channels, height, width, input channels], ready to slide.
+    """
+
+    kind = "UPSAMPLING_CONV_2D"
+    weight_rank = 4
+
+    factor: Pair = (2, 2)
+    padding: Padding = NO_PADDING
+
+    def window(self, inputs: Sequence[Tensor]) -> Window:
+        """Over the spread-out image."""
+        _, height, width, _ = inputs[1].shape
+        return Window((height, width), padding=self.padding)
+
+    def output_shape(self, inputs: Sequence[Tensor]) -> Shape:
+        batch, height, width, _ = inputs[0].shape
+        size = self.window(inputs).output_size((height * self.factor[0], width * self.factor[1]))
+        return (batch, *size, inputs[1].shape[0])
+
+    def geometry_violations(self, node: Node) -> Iterator[str]:
+        yield from rules.ranked(node.input, "input", 4)
+        yield from self.window(node.inputs).violations()
+        if min(self.factor) < 1:
+            yield "Its upsampling factor must be positive."
+        if node.inputs[1].channels != node.input.channels:
+            yield (
+                f"Its weights {list(node.inputs[1].shape)} do not fit "
+                f"{node.input.channels} input channels."
+            )
+
+    def accumulate(self, centred: Array, weights: Array, node: Node) -> Array:
+        (batch, height, width, channels), (down, across) = centred.shape, self.factor
+        spread = np.zeros((batch, height * down, width * across, channels))
+        spread[:, ::down, ::across] = centred
+        sums = np.zeros(node.output.shape)
+        for y, x, tap in self.window(node.inputs).taps(spread, 0):
+            sums += (tap.reshape(-1, channels) @ weights[:, y, x].T).reshape(sums.shape)
         return sums
 
 
