@@ -62,6 +62,7 @@ class ModelSummary:
     macs: int
     npu_cycles_estimate: int | None
     npu_summary: dict[str, int | float | str]
+    npu_maps: dict[str, str]
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     operators: tuple[OperatorPlacement, ...]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tinsmith.boards.target import Target
 from tinsmith.cpu.scheduler import cpu_placement, schedule
 from tinsmith.errors import refusal
-from tinsmith.formats.model import Model
+from tinsmith.formats.source import Model
 from tinsmith.formats.tflite.writer import write_tflite
 from tinsmith.ir import Graph
 from tinsmith.passes.dead_channels import dead_channel_pass

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from tinsmith.boards.target import Target
 from tinsmith.errors import refusal
-from tinsmith.formats.model import Model
+from tinsmith.formats.source import Model
 from tinsmith.ir import Graph
 from tinsmith.passes.manager import Pass
 from tinsmith.program.model import Program
@@ -33,6 +33,7 @@ class Backend(Protocol):
 _MODULES = {
     None: "tinsmith.backends.cpu_only",
     "ethos-u": "tinsmith.backends.ethos_u.backend",
+    "max7800x": "tinsmith.backends.max7800x.backend",
 }
 
 
@@ -42,10 +43,17 @@ def backend_for(target: Target, options: Options) -> Backend:
         known = ", ".join(filter(None, _MODULES))
         message = f"Target {target.name} has an NPU of the unknown family {family!r}."
         raise refusal("bad_target", message, f"Use one of: {known}.")
-    if family != "ethos-u" and (
-        options.vela_config or options.system_config or options.memory_mode
-    ):
-        message = f"Vela's options were given, but target {target.name} has no Ethos-U."
-        raise refusal("bad_option", message, "Leave them out, or choose an Ethos-U target.")
+    given = {
+        "ethos-u": {
+            "--vela-config": options.vela_config,
+            "--system-config": options.system_config,
+            "--memory-mode": options.memory_mode,
+        },
+        "max7800x": {"--keep-placement": options.keep_placement, "--api": options.api == "ai8x"},
+    }
+    for owner, flags in given.items():
+        if owner != family and (misplaced := [flag for flag, value in flags.items() if value]):
+            message = f"Only {owner} targets take {' and '.join(misplaced)}, and not {target.name}."
+            raise refusal("bad_option", message, "Leave that out, or choose such a target.")
     create: Callable[[Target, Options], Backend] = import_module(_MODULES[family]).create
     return create(target, options)

@@ -1,5 +1,6 @@
 """The commands and their options. Each is a thin layer over the function of the same name."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -29,7 +30,24 @@ def _size(text: str) -> int:
         raise typer.BadParameter(str(error)) from error
 
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="A .tflite file.", readable=False)]
+def _shape(text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"[\[(]? *[1-9]\d*( *[,xX ] *[1-9]\d*)* *[\])]?", text):
+        raise typer.BadParameter(f"{text!r} is not a shape such as 3,32,32")
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+_MODEL_HELP = "A .tflite file, or an ai8x checkpoint or YAML file."
+Config = Annotated[Path | None, Option(metavar="YAML", help="ai8x: the network description.")]
+SampleInput = Annotated[
+    Path | None, Option(metavar="NPY", help="ai8x: an input, for its shape and the self-test.")
+]
+InputShape = Annotated[str | None, Option(metavar="C,H,W", help="ai8x: the input's shape.")]
+AvgPoolRounding = Annotated[
+    bool, Option("--avg-pool-rounding", help="ai8x: round averages instead of truncating.")
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help=_MODEL_HELP, readable=False)]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 Compiler = Annotated[
     Literal["clang", "gcc"], Option(help="The bundled clang, or your arm-none-eabi-gcc.")
@@ -54,7 +72,7 @@ def _root(
 
 @app.command("compile")
 def _compile(
-    model: Annotated[list[Path], Argument(metavar="MODEL", help="A .tflite file.", readable=False)],
+    model: Annotated[list[Path], Argument(metavar="MODEL", help=_MODEL_HELP, readable=False)],
     target: Annotated[str, Option("--target", "-t", help=_TARGET_HELP)],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     name: Annotated[str | None, Option(help="The C prefix; by default the file's stem.")] = None,
@@ -88,9 +106,20 @@ def _compile(
     ] = None,
     system_config: Annotated[str | None, Option(help="A system in Vela's settings.")] = None,
     memory_mode: Annotated[str | None, Option(help="A memory mode in Vela's settings.")] = None,
+    config: Config = None,
+    sample_input: SampleInput = None,
+    input_shape: InputShape = None,
+    avg_pool_rounding: AvgPoolRounding = False,
+    keep_placement: Annotated[
+        bool, Option("--keep-placement", help="MAX7800x: use the placement in the YAML file.")
+    ] = False,
+    api: Annotated[
+        Literal["tinsmith", "ai8x"], Option(help="MAX7800x: ai8x adds cnn.c for MSDK projects.")
+    ] = "tinsmith",
     as_json: AsJson = False,
 ) -> None:
     """Turn a model into a C library, and prove it bit-exact in an emulator."""
+    shape = _shape(input_shape)
     perform(
         lambda: tinsmith.compile(
             model,
@@ -111,6 +140,12 @@ def _compile(
             vela_config=vela_config,
             system_config=system_config,
             memory_mode=memory_mode,
+            config=config,
+            sample_input=sample_input,
+            input_shape=shape,
+            avg_pool_rounding=avg_pool_rounding,
+            keep_placement=keep_placement,
+            api=api,
         ),
         views.show_compile,
         as_json,
@@ -144,11 +179,25 @@ def _run(
     input: Annotated[Path, Option("--input", "-i", help="One sample or several: .npy or .npz.")],
     output: Annotated[Path, Option("--output", "-o", help="The .npz file to write.")],
     compiler: Compiler = "clang",
+    config: Config = None,
+    sample_input: SampleInput = None,
+    input_shape: InputShape = None,
+    avg_pool_rounding: AvgPoolRounding = False,
     as_json: AsJson = False,
 ) -> None:
     """Compute outputs with the reference interpreter, or with emulated firmware."""
+    shape = _shape(input_shape)
     perform(
-        lambda: tinsmith.run(model, input=input, output=output, compiler=compiler),
+        lambda: tinsmith.run(
+            model,
+            input=input,
+            output=output,
+            compiler=compiler,
+            config=config,
+            sample_input=sample_input,
+            input_shape=shape,
+            avg_pool_rounding=avg_pool_rounding,
+        ),
         views.show_run,
         as_json,
     )
@@ -158,22 +207,68 @@ def _run(
 def _check(
     model: Model,
     target: Annotated[str | None, Option("--target", "-t", help=_TARGET_HELP)] = None,
+    config: Config = None,
+    sample_input: SampleInput = None,
+    input_shape: InputShape = None,
+    avg_pool_rounding: AvgPoolRounding = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what would run where and what would fit, on one target or on all."""
-    perform(lambda: tinsmith.check(model, target=target), views.show_check, as_json)
+    shape = _shape(input_shape)
+    perform(
+        lambda: tinsmith.check(
+            model,
+            target=target,
+            config=config,
+            sample_input=sample_input,
+            input_shape=shape,
+            avg_pool_rounding=avg_pool_rounding,
+        ),
+        views.show_check,
+        as_json,
+    )
 
 
 @app.command("inspect")
-def _inspect(model: Model, as_json: AsJson = False) -> None:
+def _inspect(
+    model: Model,
+    config: Config = None,
+    sample_input: SampleInput = None,
+    input_shape: InputShape = None,
+    avg_pool_rounding: AvgPoolRounding = False,
+    as_json: AsJson = False,
+) -> None:
     """List a model's tensors, operators, quantization and MACs."""
-    perform(lambda: tinsmith.inspect(model), views.show_inspect, as_json)
+    shape = _shape(input_shape)
+    perform(
+        lambda: tinsmith.inspect(
+            model,
+            config=config,
+            sample_input=sample_input,
+            input_shape=shape,
+            avg_pool_rounding=avg_pool_rounding,
+        ),
+        views.show_inspect,
+        as_json,
+    )
 
 
 @app.command("targets")
 def _targets(as_json: AsJson = False) -> None:
     """List the built-in targets."""
     perform(tinsmith.targets, views.show_targets, as_json)
+
+
+@app.command(
+    "ai8xize",
+    add_help_option=False,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)
+def _ai8xize(context: typer.Context) -> None:
+    """Generate an MSDK project from a command line of the vendor's ai8xize.py."""
+    from tinsmith.cli.ai8xize import main as ai8xize
+
+    raise typer.Exit(ai8xize(context.args))
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Each command's result as text."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -110,10 +111,8 @@ def show_inspect(result: InspectResult) -> None:
         f"{result.constant_bytes:,} bytes of constants"
     )
     if result.blockers:
-        say(
-            f"It cannot be compiled as it is; `tinsmith check` gives all {len(result.blockers)} reasons."
-        )
-        say(f"The first: {result.blockers[0]}")
+        say(f"It cannot be compiled as it is. {result.blockers[0]}")
+        say("`tinsmith check` lists every reason.")
 
 
 def show_targets(result: TargetsResult) -> None:
@@ -158,6 +157,8 @@ def _show_model(model: ModelSummary) -> None:
         say()
         say("  NPU summary; cycles, times and bandwidths are estimates")
         table((f"  {key.replace('_', ' ')}", _cell(v)) for key, v in model.npu_summary.items())
+    for title, picture in model.npu_maps.items():
+        say(f"\n  {title}\n{textwrap.indent(picture.rstrip(), '    ')}")
 
 
 def _cell(value: int | float | str) -> Cell:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, get_args
 
 from tinsmith.errors import raise_if_any, refusal
-from tinsmith.formats.model import Model, blockers, load_model
+from tinsmith.formats.model import blockers, load_model
+from tinsmith.formats.source import ImportOptions, Model
 from tinsmith.sizes import parse_size
 
 PathArgument: TypeAlias = str | PathLike[str]
@@ -39,7 +40,21 @@ def single_path(model: PathArgument | Sequence[PathArgument]) -> Path:
     return Path(paths[0])
 
 
-def runnable_model(path: Path) -> Model:
-    model = load_model(path)
+def import_options(
+    config: PathArgument | None,
+    sample_input: PathArgument | None,
+    input_shape: Sequence[int] | None,
+    avg_pool_rounding: bool,
+) -> ImportOptions:
+    return ImportOptions(
+        None if config is None else Path(config),
+        None if sample_input is None else Path(sample_input),
+        None if input_shape is None else tuple(input_shape),
+        avg_pool_rounding,
+    )
+
+
+def runnable_model(path: Path, options: ImportOptions | None = None) -> Model:
+    model = load_model(path, options)
     raise_if_any(blockers(model.graph))
     return model

@@ -1,23 +1,35 @@
 """What would run where, and what would fit, without writing or building anything."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from tinsmith.boards.catalog import builtin_names, load_target
 from tinsmith.boards.target import Target
 from tinsmith.codegen.names import default_name
-from tinsmith.commands.arguments import PathArgument
+from tinsmith.commands.arguments import PathArgument, import_options
 from tinsmith.commands.lowering import available_bytes, lower
 from tinsmith.errors import Problem, TinsmithError
-from tinsmith.formats.model import Model, blockers, load_model
+from tinsmith.formats.model import blockers, load_model
+from tinsmith.formats.source import Model
 from tinsmith.output.summary import summarize
 from tinsmith.program.options import Options
 from tinsmith.results import CheckResult, TargetCheck
 
 
-def check(model: PathArgument, *, target: PathArgument | None = None) -> CheckResult:
+def check(
+    model: PathArgument,
+    *,
+    target: PathArgument | None = None,
+    config: PathArgument | None = None,
+    sample_input: PathArgument | None = None,
+    input_shape: Sequence[int] | None = None,
+    avg_pool_rounding: bool = False,
+) -> CheckResult:
     """Checks one target, or all. The result is `ok` if the model fits any that was checked."""
     boards = [load_target(name) for name in ([target] if target else builtin_names())]
-    source = load_model(Path(model))
+    source = load_model(
+        Path(model), import_options(config, sample_input, input_shape, avg_pool_rounding)
+    )
     if found := blockers(source.graph):
         return CheckResult(errors=tuple(found), targets=())
     checks = tuple(_check(source, board) for board in boards)
@@ -28,7 +40,7 @@ def check(model: PathArgument, *, target: PathArgument | None = None) -> CheckRe
 
 
 def _check(model: Model, target: Target) -> TargetCheck:
-    options = Options(name=default_name(model.path.stem))
+    options = Options(name=default_name(model.path))
     summary, notes = None, tuple[str, ...]()
     try:
         lowered = lower(model, target, options)

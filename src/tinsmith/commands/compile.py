@@ -2,12 +2,15 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from tinsmith.boards.catalog import load_target
+from tinsmith.boards.target import Target
 from tinsmith.codegen.names import checked_name, default_name
 from tinsmith.commands.arguments import (
     PathArgument,
+    import_options,
     one_of,
     runnable_model,
     single_path,
@@ -17,12 +20,12 @@ from tinsmith.commands.emission import Draft, code_bytes_estimate, draft_folder
 from tinsmith.commands.lowering import Lowered, lower
 from tinsmith.emulation.toolchain import Compiler
 from tinsmith.errors import raise_if_any, refusal
-from tinsmith.formats.model import Model
+from tinsmith.formats.source import Model
 from tinsmith.ir import Tensor
 from tinsmith.ir.text import type_text
 from tinsmith.output.folder import check_replaceable, install, write_files
 from tinsmith.output.record import read_build
-from tinsmith.program.options import Io, Objective, Options, Runtime, Search
+from tinsmith.program.options import Api, Io, Objective, Options, Runtime, Search
 from tinsmith.progress import announce
 from tinsmith.results import CompileResult, VerifyResult
 from tinsmith.verification.inputs import seeded_samples
@@ -52,6 +55,12 @@ def compile(
     vela_config: PathArgument | None = None,
     system_config: str | None = None,
     memory_mode: str | None = None,
+    config: PathArgument | None = None,
+    sample_input: PathArgument | None = None,
+    input_shape: Sequence[int] | None = None,
+    avg_pool_rounding: bool = False,
+    keep_placement: bool = False,
+    api: Api = "tinsmith",
 ) -> CompileResult:
     """Turns a model into a C library in the folder `output`, and proves it in an emulator.
 
@@ -60,7 +69,7 @@ def compile(
     path, folder = single_path(model), Path(output)
     disabled = [disable_passes] if isinstance(disable_passes, str) else disable_passes
     options = Options(
-        name=default_name(path.stem) if name is None else checked_name(name),
+        name=default_name(path) if name is None else checked_name(name),
         optimize=one_of(optimize, Objective, "optimize"),
         search=one_of(search, Search, "search"),
         ram_limit=size_limit(ram, "--ram"),
@@ -68,6 +77,8 @@ def compile(
         disabled_passes=frozenset(each.replace("_", "-") for each in disabled),
         io=one_of(io, Io, "io"),
         runtime=one_of(runtime, Runtime, "runtime"),
+        keep_placement=keep_placement,
+        api=one_of(api, Api, "api"),
         vela_config=None if vela_config is None else Path(vela_config),
         system_config=system_config,
         memory_mode=memory_mode,
@@ -76,9 +87,55 @@ def compile(
     board = load_target(target)
     check_replaceable(folder)
     announce(f"Reading {path.name}")
-    source = runnable_model(path)
-    reference = _reference(source, original)
+    source = runnable_model(
+        path, import_options(config, sample_input, input_shape, avg_pool_rounding)
+    )
+    compiled = compile_model(
+        source,
+        board,
+        options,
+        reference=_reference(source, original),
+        ignore_memory_limits=ignore_memory_limits,
+        verify=verify,
+        compiler=compiler,
+    )
+    install(compiled.files, folder)
+    return compiled.result(folder)
 
+
+@dataclass(frozen=True)
+class Compiled:
+    draft: Draft
+    verification: VerifyResult | None
+
+    @property
+    def files(self) -> dict[str, str | bytes]:
+        return self.draft.with_report(self.verification)
+
+    def result(self, folder: Path) -> CompileResult:
+        return CompileResult(
+            directory=folder,
+            name=self.draft.summary.name,
+            target=self.draft.target.name,
+            arena_bytes=self.draft.summary.arena_bytes,
+            models=(self.draft.summary,),
+            verdict=self.verification and self.verification.verdict,
+            verification=self.verification,
+            notes=self.draft.notes,
+        )
+
+
+def compile_model(
+    source: Model,
+    board: Target,
+    options: Options,
+    *,
+    reference: Model | None,
+    ignore_memory_limits: bool = False,
+    verify: bool = True,
+    compiler: Compiler = "clang",
+) -> Compiled:
+    """All of `compile` but reading the model and writing the folder."""
     flash_margin = 0
     for tries_left in reversed(range(_TRIES_TO_FIT_FLASH)):
         lowered = lower(
@@ -101,18 +158,7 @@ def compile(
         excess = lowered.program.constant_bytes + code_bytes - lowered.flash.bytes
         flash_margin = lowered.flash.bytes if tries_left == 1 else 2 * excess
 
-    verification = _verified(draft, compiler) if verify else None
-    install(draft.with_report(verification), folder)
-    return CompileResult(
-        directory=folder,
-        name=options.name,
-        target=board.name,
-        arena_bytes=draft.summary.arena_bytes,
-        models=(draft.summary,),
-        verdict=verification and verification.verdict,
-        verification=verification,
-        notes=draft.notes,
-    )
+    return Compiled(draft, _verified(draft, source, compiler) if verify else None)
 
 
 def _reference(source: Model, original: PathArgument | None) -> Model | None:
@@ -145,10 +191,11 @@ def _code_bytes_if_tight(draft: Draft, lowered: Lowered, compiler: Compiler) -> 
     return footprint and footprint.flash_bytes - program.constant_bytes
 
 
-def _verified(draft: Draft, compiler: Compiler) -> VerifyResult:
+def _verified(draft: Draft, model: Model, compiler: Compiler) -> VerifyResult:
     with tempfile.TemporaryDirectory(prefix="tinsmith-") as folder:
         write_files(Path(folder), draft.files)
         build = read_build(Path(folder))
-        result = verify_build(build, seeded_samples(build.graph, DEFAULT_SAMPLES), compiler)
+        samples = seeded_samples(build.graph, DEFAULT_SAMPLES, model.sample)
+        result = verify_build(build, samples, compiler)
     raise_if_any(result.errors)
     return result

@@ -9,7 +9,7 @@ from tinsmith.codegen.library import library_files
 from tinsmith.codegen.tflm import tflm_files
 from tinsmith.commands.lowering import RESERVED_RAM_BYTES, Lowered
 from tinsmith.errors import refusal
-from tinsmith.formats.model import Model
+from tinsmith.formats.source import Model
 from tinsmith.ops.interpreter import evaluate
 from tinsmith.output.manifest import MANIFEST, manifest_text
 from tinsmith.output.record import record_files
@@ -40,7 +40,7 @@ def draft_folder(model: Model, reference: Model | None, lowered: Lowered) -> Dra
     name = lowered.options.name
     target, notes = _with_room_for_tests(lowered.program, lowered.target)
     program = replace(lowered.program, notes=(*lowered.program.notes, *notes))
-    inputs = seeded_samples(program.graph, 1)[0]
+    inputs = seeded_samples(program.graph, 1, model.sample)[0]
     expected = evaluate(reference.graph, inputs) if reference else []
     files: dict[str, str | bytes] = {
         **library_files(program, target, name),

@@ -1,9 +1,10 @@
 """Describes a model file, whether or not we can compile it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from tinsmith import ops
-from tinsmith.commands.arguments import PathArgument
+from tinsmith.commands.arguments import PathArgument, import_options
 from tinsmith.formats.ethos_u_payload import parse_payload
 from tinsmith.formats.model import blockers, load_model
 from tinsmith.ir import Graph, Node
@@ -11,9 +12,18 @@ from tinsmith.output.summary import tensor_info
 from tinsmith.results import InspectResult, OperatorInfo
 
 
-def inspect(model: PathArgument) -> InspectResult:
+def inspect(
+    model: PathArgument,
+    *,
+    config: PathArgument | None = None,
+    sample_input: PathArgument | None = None,
+    input_shape: Sequence[int] | None = None,
+    avg_pool_rounding: bool = False,
+) -> InspectResult:
     """Lists a model's inputs, outputs, operators, quantization and MACs."""
-    source = load_model(Path(model))
+    source = load_model(
+        Path(model), import_options(config, sample_input, input_shape, avg_pool_rounding)
+    )
     graph = source.graph
     operators = tuple(_operator_info(graph, node) for node in graph.nodes)
     streams = [n.operator for n in graph.nodes if isinstance(n.operator, ops.EthosUStream)]

@@ -9,7 +9,7 @@ from tinsmith.backends.interface import Backend, backend_for
 from tinsmith.boards.target import Target
 from tinsmith.codegen.firmware import STACK_BYTES
 from tinsmith.errors import Problem, refusal
-from tinsmith.formats.model import Model
+from tinsmith.formats.source import Model
 from tinsmith.passes.manager import run_passes
 from tinsmith.program.model import Program
 from tinsmith.program.options import Options

@@ -1,11 +1,11 @@
 """Outputs for given inputs, from the reference or from emulated firmware."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
-from tinsmith.commands.arguments import PathArgument, one_of, runnable_model
+from tinsmith.commands.arguments import PathArgument, import_options, one_of, runnable_model
 from tinsmith.emulation.machines import Machine, machine_for
 from tinsmith.emulation.toolchain import Compiler
 from tinsmith.errors import TinsmithError, refusal
@@ -26,6 +26,10 @@ def run(
     input: PathArgument | Array | Mapping[str, Array],
     output: PathArgument | None = None,
     compiler: Compiler = "clang",
+    config: PathArgument | None = None,
+    sample_input: PathArgument | None = None,
+    input_shape: Sequence[int] | None = None,
+    avg_pool_rounding: bool = False,
 ) -> RunResult:
     """Runs a model file in the reference interpreter, or an output folder in the emulator."""
     one_of(compiler, Compiler, "compiler")
@@ -42,7 +46,9 @@ def run(
         samples = as_samples(given, build.graph.inputs)
         ran_on, rows = machine.core.name, _on_firmware(build, machine, samples, compiler)
     else:
-        source = runnable_model(path)
+        source = runnable_model(
+            path, import_options(config, sample_input, input_shape, avg_pool_rounding)
+        )
         if source.is_vendor_compiled:
             message = "A vendor's tool compiled this model, so the reference cannot run it."
             raise refusal("no_reference", message, "Compile it for its NPU, and run that folder.")

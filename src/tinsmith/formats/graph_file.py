@@ -53,6 +53,11 @@ def write_graph(graph: Graph) -> bytes:
     return output.getvalue()
 
 
+def is_graph_file(data: bytes) -> bool:
+    """The description is always the archive's first member."""
+    return data.startswith(b"PK") and data[30:].startswith(_DESCRIPTION.encode())
+
+
 def read_graph(data: bytes) -> Graph:
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as archive:

@@ -1,20 +1,21 @@
 """Opens a model file of any format that we read, and says what others are."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from tinsmith import ops
 from tinsmith.errors import Problem, refusal
 from tinsmith.formats.files import read_bytes
+from tinsmith.formats.graph_file import is_graph_file, read_graph
+from tinsmith.formats.source import ImportOptions, Model
 from tinsmith.formats.tflite.reader import is_tflite, read_tflite
-from tinsmith.ir import Graph, Tensor
+from tinsmith.ir import Graph
 from tinsmith.ir.verifier import problems
 
 _QUANTIZE_IT = (
     "Convert it with full-integer quantization (int8 weights and activations, from a "
     "representative data set)."
 )
+_AI8X_SUFFIXES = (".pth.tar", ".pth", ".yaml", ".yml")
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch or Keras file",
     b"\x89HDF": "an HDF5 file, such as a Keras model",
@@ -24,33 +25,27 @@ _SIGNATURES = {
 }
 
 
-@dataclass(frozen=True)
-class Model:
-    path: Path
-    format: str
-    data: bytes = field(repr=False)
-    """The file, as `suffix` says."""
-    graph: Graph
-    offsets: Mapping[Tensor, int] = field(default_factory=dict)
-    """Where a vendor's tool put tensors in the arena."""
-    suffix: str = ".tflite"
-
-    @property
-    def is_vendor_compiled(self) -> bool:
-        return any(isinstance(node.operator, ops.EthosUStream) for node in self.graph.nodes)
-
-
-def load_model(path: Path) -> Model:
+def load_model(path: Path, options: ImportOptions | None = None) -> Model:
     """The graph may hold operators that we cannot run; `blockers` lists them."""
-    data = read_bytes(path, "model")
-    if not is_tflite(data):
-        raise refusal(
-            "unknown_format",
-            f"{path} is {_identify(path, data)}.",
-            "Give a TensorFlow Lite flatbuffer (.tflite) with int8 quantization.",
-        )
-    file = read_tflite(data)
-    return Model(path, "tflite", data, file.graph, file.offsets)
+    data, options = read_bytes(path, "model"), options or ImportOptions()
+    if is_tflite(data):
+        if options != ImportOptions():
+            message = f"{path} is a .tflite file, but options for ai8x models were given."
+            remedy = "Leave out --config, --sample-input, --input-shape and --avg-pool-rounding."
+            raise refusal("bad_option", message, remedy)
+        file = read_tflite(data)
+        return Model(path, "tflite", data, file.graph, file.offsets)
+    if is_graph_file(data):
+        return Model(path, "tinsmith", data, read_graph(data), suffix=".npz")
+    if options.config or path.name.lower().endswith(_AI8X_SUFFIXES):
+        from tinsmith.formats.ai8x.loader import load_ai8x
+
+        return load_ai8x(path, data, options)
+    raise refusal(
+        "unknown_format",
+        f"{path} is {_identify(path, data)}.",
+        "Give an int8 .tflite file, or an ai8x checkpoint with its --config.",
+    )
 
 
 def blockers(graph: Graph) -> list[Problem]:

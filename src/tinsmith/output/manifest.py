@@ -12,7 +12,7 @@ from tinsmith._version import __version__
 from tinsmith.boards.target import Target
 from tinsmith.errors import refusal
 from tinsmith.formats.files import read_bytes
-from tinsmith.formats.model import Model
+from tinsmith.formats.source import Model
 from tinsmith.program.model import Program
 from tinsmith.program.options import Options
 from tinsmith.results import ModelSummary

@@ -13,7 +13,8 @@ from tinsmith.codegen.names import checked_name
 from tinsmith.errors import refusal
 from tinsmith.formats.files import read_bytes
 from tinsmith.formats.graph_file import read_graph, write_graph
-from tinsmith.formats.model import Model, load_model
+from tinsmith.formats.model import load_model
+from tinsmith.formats.source import Model
 from tinsmith.ir import Graph, Node
 from tinsmith.output.manifest import FORMAT_VERSION as MANIFEST_VERSION
 from tinsmith.output.manifest import MANIFEST, read_versioned_json

@@ -33,6 +33,7 @@ def summarize(program: Program, name: str) -> ModelSummary:
         macs=sum(node.macs for node in graph.nodes),
         npu_cycles_estimate=npu and npu.cycles,
         npu_summary=dict(npu.summary) if npu else {},
+        npu_maps=dict(npu.maps) if npu else {},
         inputs=tuple(map(tensor_info, graph.inputs)),
         outputs=tuple(map(tensor_info, graph.outputs)),
         operators=_operators(program, graph),

@@ -71,6 +71,8 @@ class NpuPart:
     cycles: int | None = None
     summary: Mapping[str, int | float | str] = field(default_factory=dict)
     """The vendor-style performance figures; all are estimates."""
+    maps: Mapping[str, str] = field(default_factory=dict)
+    """Pictures of the NPU's own memories, as preformatted text by title."""
     probes: tuple[Probe, ...] = ()
     fast_ram_bytes: int = 0
     """Working memory that the library owns, in the section .bss.NAME_fast_ram."""

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 Objective: TypeAlias = Literal["speed", "ram", "flash"]
 Search: TypeAlias = Literal["fast", "thorough"]
 Io: TypeAlias = Literal["arena", "callbacks"]
+Api: TypeAlias = Literal["tinsmith", "ai8x"]
 Runtime: TypeAlias = Literal["none", "tflm"]
 
 
@@ -25,6 +26,10 @@ class Options:
     disabled_passes: frozenset[str] = frozenset()
     io: Io = "arena"
     runtime: Runtime = "none"
+    keep_placement: bool = False
+    api: Api = "tinsmith"
+    extras: object | None = None
+    """Settings that only a vendor-compatible command line gives, for its own generator."""
     vela_config: Path | None = None
     system_config: str | None = None
     memory_mode: str | None = None

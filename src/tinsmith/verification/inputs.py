@@ -1,5 +1,7 @@
 """Seeded test inputs that reach both the middle and the ends of a model's range."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tinsmith import ops
@@ -7,11 +9,10 @@ from tinsmith.formats.samples import Samples
 from tinsmith.ir import Array, Graph, Tensor
 
 
-def seeded_samples(graph: Graph, count: int) -> Samples:
+def seeded_samples(graph: Graph, count: int, first: Sequence[Array] | None = None) -> Samples:
     generator = np.random.default_rng(2026)
-    return Samples.of(
-        [[_sample(graph, t, index, generator) for t in graph.inputs] for index in range(count)]
-    )
+    rows = [[_sample(graph, t, index, generator) for t in graph.inputs] for index in range(count)]
+    return Samples.of([first, *rows[:-1]] if first else rows)
 
 
 def _sample(graph: Graph, tensor: Tensor, index: int, generator: np.random.Generator) -> Array:

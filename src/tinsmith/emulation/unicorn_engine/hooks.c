@@ -1,6 +1,8 @@
 /* Unicorn callbacks that are too frequent for Python. */
 #include <stdint.h>
 
+#include "cortex_m4_timing.h"
+
 #ifdef _WIN32
 #define EXPORTED __declspec(dllexport)
 #else
@@ -8,24 +10,29 @@
 #endif
 
 typedef struct {
-    uint32_t size, instructions;
+    uint32_t size, instructions, cycles;
 } block_t;
 
 typedef struct {
-    uint64_t instructions, limit;
+    uint64_t instructions, cycles, limit, next_address;
     uint64_t code_address, code_size;
     const uint8_t *code;
     block_t *blocks; /* one for each halfword of code */
     int (*stop)(void *engine);
 } counter_t;
 
-static uint32_t thumb_instructions(const uint8_t *code, uint32_t size)
+static void measure(block_t *block, const uint8_t *code, uint32_t size)
 {
-    uint32_t count = 0;
-    for (uint32_t offset = 0; offset < size; count++) {
-        offset += code[offset + 1] >= 0xE8 ? 4 : 2;
+    timing_t previous = {0, 0, NO_REGISTER, 0};
+    *block = (block_t){size, 0, 0};
+    for (const uint8_t *at = code; at < code + size; block->instructions++) {
+        const uint32_t first = at[0] | at[1] << 8;
+        const int is_wide = first >= 0xE800;
+        const timing_t timing = is_wide ? wide_timing(first, at[2] | at[3] << 8) : narrow_timing(first);
+        block->cycles += timing.cycles - is_pipelined(previous, timing);
+        previous = timing;
+        at += is_wide ? 4 : 2;
     }
-    return count;
 }
 
 /* Counting by block also counts the instructions that an IT block skips, as a CPU issues them. */
@@ -35,10 +42,11 @@ EXPORTED void count_block(void *engine, uint64_t address, uint32_t size, counter
     if (offset < counter->code_size && size <= counter->code_size - offset) {
         block_t *const block = &counter->blocks[offset / 2];
         if (block->size != size) {
-            block->size = size;
-            block->instructions = thumb_instructions(counter->code + offset, size);
+            measure(block, counter->code + offset, size);
         }
         counter->instructions += block->instructions;
+        counter->cycles += block->cycles + (address != counter->next_address) * PIPELINE_REFILL;
+        counter->next_address = address + size;
     }
     if (counter->instructions > counter->limit) {
         counter->stop(engine);

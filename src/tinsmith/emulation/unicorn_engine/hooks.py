@@ -17,11 +17,13 @@ _SOURCE = Path(__file__).with_suffix(".c")
 
 
 class Counter(ctypes.Structure):
-    """Counts executed instructions, and stops the engine when they pass `limit`."""
+    """Counts instructions and Cortex-M4 cycles; stops the engine past `limit` instructions."""
 
     _fields_ = (
         ("instructions", ctypes.c_uint64),
+        ("cycles", ctypes.c_uint64),
         ("limit", ctypes.c_uint64),
+        ("next_address", ctypes.c_uint64),
         ("code_address", ctypes.c_uint64),
         ("code_size", ctypes.c_uint64),
         ("code", ctypes.c_void_p),
@@ -30,7 +32,7 @@ class Counter(ctypes.Structure):
     )
 
     def __init__(self, engine: unicorn.Uc, code: Region) -> None:
-        self._blocks = np.zeros((len(code.data) // 2, 2), np.uint32)
+        self._blocks = np.zeros((len(code.data) // 2, 3), np.uint32)
         super().__init__(
             code_address=code.memory.address,
             code_size=len(code.data),
@@ -85,4 +87,5 @@ def _library() -> ctypes.CDLL:
         run_tool([zig(), "cc", *flags, str(_SOURCE), "-o", str(path)])
 
     name = "hooks" + {"Windows": ".dll", "Darwin": ".dylib"}.get(platform.system(), ".so")
-    return ctypes.CDLL(str(cached_file(name, platform.machine() + _SOURCE.read_text(), build)))
+    sources = "".join(path.read_text() for path in sorted(_SOURCE.parent.glob("*.[ch]")))
+    return ctypes.CDLL(str(cached_file(name, platform.machine() + sources, build)))

@@ -1,0 +1,132 @@
+"""Runs every candidate kernel of some nodes, alone, against the reference interpreter."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from tinsmith import templating
+from tinsmith.boards.catalog import load_target
+from tinsmith.codegen.firmware import LINKER_SCRIPT, board_files
+from tinsmith.cpu.kernels.catalog import candidates
+from tinsmith.cpu.kernels.interface import Kernel, Site
+from tinsmith.cpu.units import Layer
+from tinsmith.emulation.machines import machine_for
+from tinsmith.emulation.runs import Run
+from tinsmith.emulation.toolchain import Source, Toolchain
+from tinsmith.output.folder import write_files
+from tinsmith.program.actions import Overlap
+from tinsmith.program.code import Constant, with_dependencies
+
+_ROOM = {"FLASH": 4 * 2**20}
+
+
+@dataclass
+class Trial:
+    name: str
+    function: str
+    kernel: Kernel
+    bands: list
+
+
+def rig_files(nodes, simd, seed=0):
+    """The C files of a program that exits with 0 only if every kernel is right."""
+    random = np.random.default_rng(seed)
+    trials, routines, data = [], [], []
+    for number, node in enumerate(nodes):
+        values = [t.values if t.is_constant else _input(t, random) for t in node.inputs]
+        expected = Constant(f"expected_{number}", node.operator.evaluate(node, values))
+        operands = {}
+        for choice in range(len(candidates(Site(node, 0), simd))):
+            # Each choice gets its own index, as its constants are named by it.
+            site = Site(node, 100 * number + choice)
+            kernel = candidates(site, simd)[choice]
+            for index in kernel.inputs:
+                operands.setdefault(index, Constant(f"input_{number}_{index}", values[index]))
+            inputs = tuple(node.inputs[index] for index in kernel.inputs)
+            routine = Layer(f"node {number}", inputs, node.outputs, (kernel,), site).routine(kernel)
+            routines.append(routine)
+            bands = _bands(kernel, [operands[i] for i in kernel.inputs], expected, random)
+            name = f"{kernel.invocations[0].routine.name} on node {number} {node.operator}"
+            trials.append(
+                Trial(f"{name} {[t.shape for t in node.inputs]}", routine.name, kernel, bands)
+            )
+        data += [expected, *operands.values()]
+    return _render(trials, with_dependencies(routines), data)
+
+
+def run_kernels(nodes, target_name, folder: Path, compiler="clang", optimization="2", seed=0):
+    """What the program printed about its failures; empty if there were none."""
+    target = load_target(target_name)
+    machine = machine_for(target.with_room(_ROOM) if target.placement else target)
+    files = rig_files(nodes, target.cpu.simd, seed) | board_files(machine.target, "rig")
+    write_files(folder, files)
+    toolchain = Toolchain(machine.core, compiler, optimization)
+    sources = [Source(folder / name, ("-Werror",)) for name in files if name.endswith(".c")]
+    objects = toolchain.compile(sources, folder)
+    program = toolchain.link(objects, folder / "rig.elf", folder / LINKER_SCRIPT)
+    (outcome,) = machine.execute([Run(program, folder, 4 * 10**9)])
+    return outcome.failure or outcome.console + ("" if outcome.exit_status == 0 else "failed")
+
+
+def _input(tensor, random):
+    if tensor.dtype.kind == "f":
+        return random.normal(0, 3, tensor.shape).astype(tensor.dtype)
+    limits = np.iinfo(tensor.dtype)
+    if random.integers(4) == 0:
+        return random.choice([limits.min, limits.max], tensor.shape).astype(tensor.dtype)
+    return random.integers(limits.min, limits.max + 1, tensor.shape).astype(tensor.dtype)
+
+
+def _bands(kernel, inputs, expected, random):
+    rows, bands = kernel.rows, []
+
+    def part(constant, count, image, span):
+        row_bytes = constant.values.nbytes // (kernel.images * count)
+        return constant, (image * count + span[0]) * row_bytes, (span[1] - span[0]) * row_bytes
+
+    for image in range(kernel.images):
+        cuts = sorted({0, rows.count, *random.integers(0, rows.count + 1, 2).tolist()})
+        spans = list(pairwise(cuts))
+        for first, end in spans if rows.accumulates else [(0, rows.count), *spans[::-1]]:
+            bands.append(
+                SimpleNamespace(
+                    first=first,
+                    end=end,
+                    inputs=[
+                        part(c, rows.input_count, image, rows.needed(first, end)) for c in inputs
+                    ],
+                    output=part(expected, rows.output_count, image, rows.written(first, end)),
+                    in_place=kernel.overlap is not Overlap.NEVER and bool(random.integers(2)),
+                )
+            )
+    return bands
+
+
+def _render(trials, routines, data):
+    def code(routine):
+        return library(routine.template, name=routine.name, **routine.parameters)
+
+    def library(template, **parameters):
+        return templating.render(template, parameters, library="rig")
+
+    owned = {constant.name: constant for routine in routines for constant in routine.constants}
+    program = SimpleNamespace(constants=[*owned.values(), *data])
+    sizes = [*(c.values.nbytes for c in data), *(trial.kernel.scratch_bytes for trial in trials)]
+    main = templating.environment().from_string(Path(__file__).with_suffix(".c").read_text())
+    folder = "codegen/templates/library"
+    return {
+        "rig_constants.h": library(f"{folder}/constants.h", program=program),
+        "rig_constants.c": library(f"{folder}/constants.c", program=program),
+        "rig_kernels.h": library(
+            f"{folder}/kernels.h", kernels=[code(r) for r in routines if r.shared]
+        ),
+        "rig.c": main.render(
+            layers=[code(routine) for routine in routines if not routine.shared],
+            trials=trials,
+            slot_bytes=max(sizes) + 16,
+            slot_count=2 + max(len(trial.kernel.inputs) for trial in trials),
+        ),
+    }

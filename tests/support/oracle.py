@@ -1,0 +1,32 @@
+"""TensorFlow Lite Micro, the authority on every .tflite result."""
+
+import pytest
+
+_ARENA_BYTES = 2**24
+
+
+def interpreter(model: bytes, *, keeps_tensors=False):
+    runtime = pytest.importorskip(
+        "tflite_micro.python.tflite_micro.runtime",
+        reason="the tflite-micro wheel exists only for Linux on x86-64",
+    )
+    config = runtime.InterpreterConfig
+    return runtime.Interpreter.from_bytes(
+        model,
+        arena_size=_ARENA_BYTES,
+        intrepreter_config=config.kPreserveAllTensors
+        if keeps_tensors
+        else config.kAllocationRecording,
+    )
+
+
+def invoke(micro, inputs):
+    for index, values in enumerate(inputs):
+        micro.set_input(values, index)
+    micro.invoke()
+
+
+def tflm_outputs(model: bytes, inputs, count=1):
+    micro = interpreter(model)
+    invoke(micro, inputs)
+    return [micro.get_output(index) for index in range(count)]
