@@ -1,20 +1,24 @@
 """Chooses the machine that can run a target's code, and runs programs on it."""
 
+import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from tinsmith.boards.cores import CORES, Core
 from tinsmith.boards.target import Target
+from tinsmith.emulation.qemu import cortex_m55, process
+from tinsmith.emulation.qemu.address_map import relocated
 from tinsmith.emulation.runs import Outcome, Run
 from tinsmith.errors import refusal
 
 _SLOWEST_INSTRUCTIONS_PER_SECOND = 10**7
 _START_SECONDS = 20
+_HELIUM_MACRO = b"__ARM_FEATURE_MVE"
 
 
 class Machine(Protocol):
@@ -34,15 +38,57 @@ class Machine(Protocol):
 
 
 def machine_for(target: Target) -> Machine:
+    """The one that is most like the target's CPU."""
     if target.cpu.is_host:
         return HostMachine(target, target.cpu)
-    if target.cpu.simd == "helium":
-        note = (
-            f"Unicorn has no {target.core}, so the same sources were built for a Cortex-M33, "
-            "without Helium. Instructions and code size are that build's."
-        )
-        return UnicornMachine(target, CORES["cortex-m33"], (note,))
-    return UnicornMachine(target, target.cpu)
+    if target.cpu.simd != "helium":
+        return UnicornMachine(target, target.cpu)
+    if os.environ.get("TINSMITH_EMULATOR") == "unicorn":
+        return _without_helium(target, "Unset TINSMITH_EMULATOR to run Helium code on QEMU.")
+    if not process.is_available():
+        return _without_helium(target, f"Install QEMU ({process.PROGRAM}) to run Helium code.")
+    if (moved := relocated(target)) is None:
+        return _without_helium(target, "The target's memories are too large for QEMU's board.")
+    core = CORES["cortex-m55"]
+    note = f"QEMU has no {target.core}, so the code was built for a Cortex-M55 and ran on one."
+    return QemuMachine(moved, core, () if target.cpu == core else (note,))
+
+
+def machines_for(target: Target, sources: Iterable[Path]) -> list[Machine]:
+    """All that a library with these files must be exact on. The first gives the figures.
+
+    QEMU cannot see how a driver keeps the cache, or the real address map, and Unicorn can.
+    """
+    machine = machine_for(target)
+    if target.npu is None or target.cpu.simd != "helium":
+        return [machine]
+    if not any(_HELIUM_MACRO in path.read_bytes() for path in sources):
+        return [_without_helium(target, "The library holds no Helium code.")]
+    if not isinstance(machine, QemuMachine):
+        return [machine]
+    note = (
+        "The code also ran as a Cortex-M33 build on Unicorn, which checks cache upkeep, "
+        "unwritten memory and the real address map."
+    )
+    return [machine, UnicornMachine(target, CORES["cortex-m33"], (note,))]
+
+
+def _without_helium(target: Target, reason: str) -> Machine:
+    note = (
+        f"Unicorn has no {target.core}, so the same sources were built for a Cortex-M33, "
+        f"without Helium. Instructions and code size are that build's. {reason}"
+    )
+    return UnicornMachine(target, CORES["cortex-m33"], (note,))
+
+
+@dataclass(frozen=True)
+class QemuMachine:
+    target: Target
+    core: Core
+    notes: Sequence[str] = ()
+
+    def execute(self, runs: Sequence[Run]) -> list[Outcome]:
+        return [cortex_m55.execute(self.target, run) for run in runs]
 
 
 @dataclass(frozen=True)

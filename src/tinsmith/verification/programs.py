@@ -8,11 +8,12 @@ from pathlib import Path
 
 from tinsmith.codegen.firmware import LINKER_SCRIPT, board_files
 from tinsmith.emulation.elf import Elf
-from tinsmith.emulation.machines import Machine, machine_for
+from tinsmith.emulation.machines import Machine, machines_for
 from tinsmith.emulation.toolchain import Compiler, OptimizationLevel, Source, Toolchain
 from tinsmith.errors import refusal
 from tinsmith.output.folder import write_files
 from tinsmith.output.record import Build
+from tinsmith.templating import render
 from tinsmith.verification.harness import harness_source
 
 _ENTRY_POINTS = ("init", "input", "output", "invoke", "invoke_io", "start", "poll")
@@ -58,17 +59,20 @@ class Programs:
         folder = self._build.folder / "firmware"
         sources = [Source(path, self._includes) for path in self._sources_in(folder)]
         objects = self._toolchain.compile(sources, self._workspace / "firmware-objects")
-        moved = self._machine.target != self._build.target
-        script = (self._board if moved else folder) / LINKER_SCRIPT
+        objects = [*self._library.values(), *objects]
         output = self._workspace / "self-test.elf"
-        return self._toolchain.link([*self._library.values(), *objects], output, script)
+        program = self._toolchain.link(objects, output, folder / LINKER_SCRIPT)
+        if self._machine.target == self._build.target:
+            return program
+        # The folder's own script links, but the machine has its memories elsewhere.
+        return self._link([*objects, *self._harness_objects("moved_memories")], "self-test")
 
     def footprint(self) -> Footprint | None:
         if self._machine.core.is_host:
             return None
         header = (self._build.folder / "include" / f"{self._build.name}.h").read_text()
         names = (f"{self._build.name}_{entry}" for entry in _ENTRY_POINTS)
-        helpers = [path for path in self._harness if path.stem.endswith("freestanding")]
+        helpers = self._harness_objects("freestanding")
         roots = [name for name in names if f"{name}(" in header]
         sections = Elf(self._link([*self._library.values(), *helpers], "library", roots)).sections
         flash = sum(section.size for section in sections.values() if section.has_content)
@@ -89,10 +93,16 @@ class Programs:
     def _harness(self) -> list[Path]:
         build, target = self._build, self._machine.target
         files = board_files(target, build.name) | {"harness.c": harness_source(build, target)}
+        if build.job_count and target != build.target:
+            template = "verification/templates/moved_memories.c"
+            files["moved_memories.c"] = render(template, {"target": target}, library=build.name)
         write_files(self._board, files)
         flags = (*self._includes, "-iquote", str(build.folder / "src"))
         sources = [Source(self._board / name, flags) for name in files if name.endswith(".c")]
         return self._toolchain.compile(sources, self._workspace / "harness-objects")
+
+    def _harness_objects(self, source: str) -> list[Path]:
+        return [path for path in self._harness if path.stem.endswith(source)]
 
     def _link(
         self, objects: Sequence[Path], name: str, roots: Sequence[str] = ("reset_handler",)
@@ -106,6 +116,10 @@ class Programs:
         raise refusal("bad_folder", f"{folder} holds no C files.", "Compile the model again.")
 
 
+def machines_for_build(build: Build) -> list[Machine]:
+    return machines_for(build.target, (build.folder / "src").glob("*.[ch]"))
+
+
 def measure_footprint(build: Build, compiler: Compiler) -> Footprint | None:
     with tempfile.TemporaryDirectory(prefix="tinsmith-") as workspace:
-        return Programs(build, machine_for(build.target), Path(workspace), compiler).footprint()
+        return Programs(build, machines_for_build(build)[0], Path(workspace), compiler).footprint()

@@ -1,0 +1,24 @@
+"""Moves a target's memories into the board's large RAM, keeping their sizes and permissions."""
+
+from tinsmith.boards.target import Target
+
+RAM = range(0x6000_0000, 0xE000_0000)
+_GAP_BYTES = 2**20
+"""Left before each memory, so that an overrun faults. The monitor's data is in the first."""
+
+
+def relocated(target: Target) -> Target | None:
+    """Only the memories that hold something; the NPU still sees them where they really are.
+
+    None if they do not fit the board.
+    """
+    assert target.placement is not None
+    used = {name for _, name in target.placement}
+    memories, end = {}, RAM.start
+    for name, memory in target.memories.items():
+        if name in used:
+            start = (-(-end // _GAP_BYTES) + 1) * _GAP_BYTES
+            moved = {"address": start, "npu_address": memory.bus_address}
+            memories[name] = memory.model_copy(update={**moved, "cached": False, "aliases": ()})
+            end = start + memory.size
+    return target.model_copy(update={"memories": memories}) if end < RAM.stop else None

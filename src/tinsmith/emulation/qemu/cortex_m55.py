@@ -1,0 +1,141 @@
+"""One run of a program under the monitor, with the target's memories and NPU."""
+
+import struct
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tinsmith.boards.target import Target
+from tinsmith.emulation.elf import Elf
+from tinsmith.emulation.memory import SystemMemory
+from tinsmith.emulation.npus import attach_npu
+from tinsmith.emulation.qemu import faults, process
+from tinsmith.emulation.qemu.address_map import RAM
+from tinsmith.emulation.qemu.device_access import PC, WordAccess, after_instruction
+from tinsmith.emulation.qemu.monitor import CALL_INSTRUCTION, Event, Mailbox, monitor_program
+from tinsmith.emulation.runs import Outcome, Run
+from tinsmith.errors import refusal
+from tinsmith.simulators.bus import DeviceError
+
+_SEMIHOSTING_FUNCTION = "board_semihost"
+_BREAKPOINT = b"\xab\xbe"
+_WRITE0, _EXIT_EXTENDED = 4, 0x20
+_NMI_VECTOR_OFFSET = 8
+_NOISY_BYTES = 4 * 2**20
+_LONGEST_TEXT = 4096
+_MOST_ACCESSES_BETWEEN_CALLS = 100_000
+_START_SECONDS = 120
+_SLOWEST_INSTRUCTIONS_PER_SECOND = 10**6
+_SLOWEST_BYTES_PER_SECOND = 10**3
+
+
+def execute(target: Target, run: Run) -> Outcome:
+    """`target` has been relocated to the board's RAM."""
+    with tempfile.TemporaryDirectory(prefix="tinsmith-qemu-") as folder:
+        return _Session(target, run, Path(folder)).execute()
+
+
+class _Session:
+    def __init__(self, target: Target, run: Run, workspace: Path) -> None:
+        self._run, self._elf, self._outcome = run, Elf(run.program), Outcome()
+        self._ram_file, self._log = workspace / "ram", workspace / "log"
+        # The file is sparse: only what is written takes room.
+        ram = np.memmap(self._ram_file, np.uint8, "w+", shape=len(RAM)).view(np.ndarray)
+        self._memory = SystemMemory(target)
+        for index, region in enumerate(self._memory.regions):
+            shared = ram[region.memory.address - RAM.start :][: len(region.data)]
+            shared[:_NOISY_BYTES] = region.data[:_NOISY_BYTES]
+            # The CPU's stores cannot be watched here, so all memory counts as written.
+            region.written[:] = bool(target.npu)
+            self._memory.regions[index] = replace(region, data=shared)
+        self._npu = attach_npu(target, self._memory, self._outcome)
+        self._mailbox = Mailbox.from_buffer(ram.data)
+        self._mailbox.confine_to(target)
+        self._mailbox.allow(run.instruction_limit)
+        self._mailbox.interrupt = target.npu.interrupt if target.npu else 0
+        self._calls_seen = self._accesses = 0
+
+    def execute(self) -> Outcome:
+        self._load()
+        outcome = self._outcome
+        with process.running(self._ram_file, self._run.folder, self._log, self._seconds()) as qemu:
+            while qemu.wait_for_monitor():
+                try:
+                    self._serve()
+                except DeviceError as error:
+                    outcome.failure = str(error)
+                if outcome.failure or outcome.exit_status is not None:
+                    return outcome
+                qemu.resume()
+        outcome.failure = self._early_end(qemu.timed_out)
+        return outcome
+
+    def _seconds(self) -> float:
+        """A last resort: the monitor's watchdog finds hangs, and does so repeatably."""
+        size = sum(path.stat().st_size for path in self._run.folder.iterdir())
+        computing = self._run.instruction_limit / _SLOWEST_INSTRUCTIONS_PER_SECOND
+        return _START_SECONDS + computing + size / _SLOWEST_BYTES_PER_SECOND
+
+    def _early_end(self, timed_out: bool) -> str:
+        if timed_out:
+            return "The firmware hangs: it keeps making calls and does not end."
+        lines = self._log.read_text(errors="replace").splitlines()
+        detail = next((line for line in lines if "warning" not in line), "no message")
+        if "Lockup" in detail:
+            return "The CPU locked up: it faulted while it was handling a fault."
+        raise refusal(
+            "emulator_failed",
+            f"QEMU stopped: {detail}.",
+            "Use QEMU 7.2 or later, or set TINSMITH_EMULATOR=unicorn to verify without Helium.",
+        )
+
+    def _load(self) -> None:
+        memory = self._memory
+        for address, content in self._elf.image:
+            memory.write(address, content, by_cpu=False)
+        vectors = self._elf.sections[".vectors"].address
+        self._mailbox.stack, self._mailbox.entry = struct.unpack("<2I", memory.read(vectors, 8))
+        trap = Elf(monitor_program()).functions["trap"].start | 1
+        memory.write(vectors + _NMI_VECTOR_OFFSET, struct.pack("<2I", trap, trap), by_cpu=False)
+        for address in self._elf.functions.get(_SEMIHOSTING_FUNCTION, range(0))[::2]:
+            if memory.read(address, 2) == _BREAKPOINT:
+                memory.write(address, CALL_INSTRUCTION, by_cpu=False)
+
+    def _serve(self) -> None:
+        mailbox = self._mailbox
+        if mailbox.event == Event.CALL:
+            self._call(*mailbox.registers[:2])
+        elif mailbox.event == Event.HANG or self._accesses > _MOST_ACCESSES_BETWEEN_CALLS:
+            raise DeviceError(f"The firmware hangs in {self._elf.describe(mailbox.registers[PC])}.")
+        elif not self._access_npu():
+            raise DeviceError(faults.diagnosis(mailbox, self._elf, self._memory))
+
+    def _call(self, operation: int, block: int) -> None:
+        if operation == _EXIT_EXTENDED:
+            self._outcome.exit_status = struct.unpack("<2I", self._memory.read(block, 8))[1]
+        elif operation == _WRITE0:
+            text = bytearray()
+            while len(text) < _LONGEST_TEXT and (
+                byte := self._memory.read(block + len(text), 1)[0]
+            ):
+                text.append(byte)
+            console = self._outcome.console + text.decode(errors="replace")
+            self._outcome.console = console[-_LONGEST_TEXT:]
+        else:
+            raise DeviceError(f"The program made the unknown semihosting call {operation}.")
+
+    def _access_npu(self) -> bool:
+        """False if the fault was something else."""
+        mailbox, address = self._mailbox, self._mailbox.fault_address
+        devices = [d for d in self._npu if any(address in window for window in d.windows)]
+        if not (devices and mailbox.fault_status & faults.DATA_ACCESS):
+            return False
+        self._accesses = self._accesses + 1 if mailbox.calls == self._calls_seen else 0
+        self._calls_seen = mailbox.calls
+        access = WordAccess.decode(self._memory.read(mailbox.registers[PC], 4))
+        access.complete(devices[0], address, mailbox.registers)
+        mailbox.status = after_instruction(mailbox.status)
+        mailbox.interrupt_raised = bool(mailbox.interrupt_enabled and self._npu[0].interrupt_raised)
+        return True
