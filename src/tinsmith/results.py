@@ -54,7 +54,7 @@ class ModelSummary:
     name: str
     arena_bytes: int
     arena_alignment: int
-    arena_lower_bound_bytes: int
+    arena_lower_bound_bytes: int | None
     peak_layer: str
     constant_bytes: int
     fast_ram_bytes: int

@@ -190,8 +190,9 @@ def _quantization(tensor: TensorInfo) -> str:
 
 
 def _figures(model: ModelSummary, verification: VerifyResult | None) -> list[Sequence[Cell]]:
-    gap = model.arena_bytes - model.arena_lower_bound_bytes
-    remark = f"bytes, {gap:,} over the lower bound; the peak is at {model.peak_layer}"
+    bound = model.arena_lower_bound_bytes
+    gap = "" if bound is None else f", {model.arena_bytes - bound:,} over the lower bound"
+    remark = f"bytes{gap}; the peak is at {model.peak_layer}"
     rows: list[Sequence[Cell]] = [("RAM (arena)", model.arena_bytes, remark)]
     if verification is None or verification.flash_bytes is None:
         rows.append(("Flash (constants)", model.constant_bytes, "bytes, without code"))

@@ -67,6 +67,9 @@ def compile(
     The folder is written only if everything succeeds. docs/commands.md explains each option.
     """
     path, folder = single_path(model), Path(output)
+    if config is not None and Path(config).suffix.lower() == ".ini" and vela_config is None:
+        # Vela's own command line calls its settings --config.
+        config, vela_config = None, config
     disabled = [disable_passes] if isinstance(disable_passes, str) else disable_passes
     options = Options(
         name=default_name(path) if name is None else checked_name(name),

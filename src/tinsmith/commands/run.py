@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from tinsmith.commands.arguments import PathArgument, import_options, one_of, runnable_model
-from tinsmith.emulation.machines import Machine, machine_for
+from tinsmith.emulation.machines import Machine
 from tinsmith.emulation.toolchain import Compiler
 from tinsmith.errors import TinsmithError, refusal
 from tinsmith.formats.samples import Samples, as_samples, read_arrays, write_arrays
@@ -17,7 +17,7 @@ from tinsmith.progress import announce
 from tinsmith.results import RunResult
 from tinsmith.verification.comparison import assemble
 from tinsmith.verification.execution import UNDO_EDITS, execute
-from tinsmith.verification.programs import Programs
+from tinsmith.verification.programs import Programs, machines_for_build
 
 
 def run(
@@ -42,7 +42,7 @@ def run(
 
     if path.is_dir():
         build = read_build(path)
-        machine = machine_for(build.target)
+        machine = machines_for_build(build)[0]
         samples = as_samples(given, build.graph.inputs)
         ran_on, rows = machine.core.name, _on_firmware(build, machine, samples, compiler)
     else:

@@ -19,6 +19,8 @@ from tinsmith.results import ModelSummary
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
+_STATE_BYTES = 48
+"""At most: the running job, the lock, and what a vendor's driver is lent."""
 
 
 def manifest_text(
@@ -60,10 +62,6 @@ def manifest_text(
         "files": sorted({*files, MANIFEST}),
     }
     return json.dumps(manifest, indent=2) + "\n"
-
-
-_STATE_BYTES = 12
-"""At most: the running job, the lock, and a vendor driver's handle."""
 
 
 def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:

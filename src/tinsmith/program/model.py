@@ -21,8 +21,8 @@ class Schedule:
     """Both are empty when inputs and outputs pass through callbacks."""
     peak_layer: str
     """The layer at which most of the arena is in use."""
-    lower_bound_bytes: int
-    """No placement of the same buffers can be smaller."""
+    lower_bound_bytes: int | None
+    """No placement of the same buffers can be smaller. None if another tool placed them."""
     views: frozenset[Node] = frozenset()
     """Nodes that need no code, because their output is their input's memory."""
 
@@ -51,6 +51,8 @@ class Probe:
     node: int
     comparable: bool
     """Together, the node's operations should write exactly the values of its output."""
+    ignores_zeros: bool = False
+    """They may write any number of zeros besides, as filler."""
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,7 @@ def _on_npu(
 ) -> Iterator[LayerFinding]:
     """An NPU writes a layer in stripes and in its own layout, so we count each value instead."""
     nodes = {(p.job, p.operation): p.node for p in build.probes if p.comparable}
+    padded = {probe.node for probe in build.probes if probe.ignores_zeros}
     counts: defaultdict[int, Array] = defaultdict(lambda: np.zeros(256, np.int64))
     for job, operations in enumerate(jobs):
         for operation in operations:
@@ -89,7 +90,10 @@ def _on_npu(
                 counts[node] += operation.histogram
     for node, written in counts.items():
         reference = histogram(expected[build.graph.nodes[node].output])
-        if written.sum() == reference.sum():
+        total = int(reference.sum())
+        if node in padded and written.sum() >= total:
+            written[0] -= written.sum() - total
+        if written.sum() == total:
             wrong = int(np.abs(written - reference).sum()) // 2
-            detail = f"at least {wrong:,} of {int(reference.sum()):,} values differ on the NPU"
+            detail = f"at least {wrong:,} of {total:,} values differ on the NPU"
             yield LayerFinding(node, detail if wrong else None)

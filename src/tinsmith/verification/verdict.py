@@ -7,9 +7,10 @@ errors, every layer that can be observed must be right as well.
 import tempfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from tinsmith.emulation.machines import machine_for
+from tinsmith.emulation.machines import Machine
 from tinsmith.emulation.toolchain import Compiler, OptimizationLevel
 from tinsmith.errors import Problem
 from tinsmith.formats.samples import Samples
@@ -19,7 +20,7 @@ from tinsmith.progress import announce
 from tinsmith.results import LayerProfile, Verdict, VerifyResult
 from tinsmith.verification.comparison import assemble, difference, layer_findings
 from tinsmith.verification.execution import UNDO_EDITS, Execution, execute
-from tinsmith.verification.programs import Programs
+from tinsmith.verification.programs import Programs, machines_for_build
 
 DEFAULT_SAMPLES = 4
 
@@ -30,7 +31,22 @@ def verify_build(
     compiler: Compiler = "clang",
     optimization: OptimizationLevel = "2",
 ) -> VerifyResult:
-    machine = machine_for(build.target)
+    """The first machine gives the figures, and the library must be right on all."""
+    results = []
+    for machine in machines_for_build(build):
+        results.append(result := _verify_on(machine, build, samples, compiler, optimization))
+        if not result.ok:
+            return result
+    return replace(results[0], notes=tuple(note for result in results for note in result.notes))
+
+
+def _verify_on(
+    machine: Machine,
+    build: Build,
+    samples: Samples,
+    compiler: Compiler,
+    optimization: OptimizationLevel,
+) -> VerifyResult:
     with tempfile.TemporaryDirectory(prefix="tinsmith-") as workspace:
         announce(f"Building the firmware for {machine.core.name}")
         programs = Programs(build, machine, Path(workspace), compiler, optimization)
