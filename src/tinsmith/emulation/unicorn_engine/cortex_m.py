@@ -62,8 +62,8 @@ class CortexM:
         self._semihosting = Semihosting(run.folder, self._memory, self._outcome, self._counts)
         self._engine.hook_add(unicorn.UC_HOOK_INTR, self._guarded(self._on_exception))
         self._engine.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._guarded(self._on_bad_access))
-        # Handlers return here: the table's first word is data, so no code is ever at it.
-        self._handler_exit = self._system.vector_table
+        # Handlers return into the vector table, where no code is. Unicorn cannot stop at address 0.
+        self._handler_exit = self._system.vector_table + 4
 
     def execute(self) -> Outcome:
         for address, content in self._elf.image:
@@ -84,7 +84,8 @@ class CortexM:
         return int(self._engine.reg_read(arm.UC_ARM_REG_PC))
 
     def _counts(self) -> tuple[int, int]:
-        return self._counter.instructions, 0
+        has_timings = self._target.core == "cortex-m4"
+        return self._counter.instructions, self._counter.cycles * has_timings
 
     def _vector(self, number: int) -> int:
         return int.from_bytes(
