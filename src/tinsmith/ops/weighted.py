@@ -152,12 +152,17 @@ class Conv2D(Convolution):
         return channels % weights[3] == 0 and weights[0] % (channels // weights[3]) == 0
 
     def accumulate(self, centred: Array, weights: Array, node: Node) -> Array:
-        groups, depth = self.groups(node), weights.shape[3]
-        sums = np.zeros((groups, node.output.size // len(weights), len(weights) // groups))
-        for y, x, tap in self.window(node.inputs).taps(centred, 0):
-            pixels = tap.reshape(-1, groups, depth).swapaxes(0, 1)
-            sums += pixels @ weights[:, y, x].reshape(groups, -1, depth).swapaxes(1, 2)
-        return sums.swapaxes(0, 1).reshape(node.output.shape)
+        return _convolve(centred, weights, self.window(node.inputs), node.output.shape)
+
+
+def _convolve(images: Array, weights: Array, window: Window, shape: Shape) -> Array:
+    depth = weights.shape[3]
+    groups = images.shape[3] // depth
+    sums = np.zeros((groups, math.prod(shape[:3]), len(weights) // groups))
+    for y, x, tap in window.taps(images, 0):
+        pixels = tap.reshape(-1, groups, depth).swapaxes(0, 1)
+        sums += pixels @ weights[:, y, x].reshape(groups, -1, depth).swapaxes(1, 2)
+    return sums.swapaxes(0, 1).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -186,7 +191,7 @@ class UpsamplingConv2D(Weighted):
     """A transposed convolution, as an ordinary one over an input that is spread out with zeros.
 
     Input pixel (y, x) goes to (y, x) * `factor` of an image `factor` times as large, which is then
-    padded. Weights are [output channels, height, width, input channels], ready to slide.
+    padded. Weights are as for `Conv2D`, ready to slide.
     """
 
     kind = "UPSAMPLING_CONV_2D"
@@ -210,7 +215,7 @@ class UpsamplingConv2D(Weighted):
         yield from self.window(node.inputs).violations()
         if min(self.factor) < 1:
             yield "Its upsampling factor must be positive."
-        if node.inputs[1].channels != node.input.channels:
+        if not Conv2D().channels_agree(node.input.channels, node.inputs[1].shape):
             yield (
                 f"Its weights {list(node.inputs[1].shape)} do not fit "
                 f"{node.input.channels} input channels."
@@ -220,10 +225,7 @@ class UpsamplingConv2D(Weighted):
         (batch, height, width, channels), (down, across) = centred.shape, self.factor
         spread = np.zeros((batch, height * down, width * across, channels))
         spread[:, ::down, ::across] = centred
-        sums = np.zeros(node.output.shape)
-        for y, x, tap in self.window(node.inputs).taps(spread, 0):
-            sums += (tap.reshape(-1, channels) @ weights[:, y, x].T).reshape(sums.shape)
-        return sums
+        return _convolve(spread, weights, self.window(node.inputs), node.output.shape)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,9 @@ def channel_ranges(graph: Graph) -> dict[Tensor, Ranges]:
 
 def seen_by(node: Node, ranges: dict[Tensor, Ranges]) -> Ranges:
     """What a weighted node's taps can read: its input, and its padding if it has any."""
-    is_padded = isinstance(node.operator, ops.Convolution) and any(node.operator.padding)
+    is_padded = isinstance(node.operator, ops.UpsamplingConv2D) or (
+        isinstance(node.operator, ops.Convolution) and any(node.operator.padding)
+    )
     return ranges[node.input].including(node.input.zero_point) if is_padded else ranges[node.input]
 
 
@@ -56,7 +58,27 @@ def _through(node: Node, ranges: dict[Tensor, Ranges]) -> Ranges | None:
             low = operator.evaluate(node, [source.low, other.low])
             high = operator.evaluate(node, [source.high, other.high])
             return Ranges(low.astype(np.int64), high.astype(np.int64))
+        case ops.Abs():
+            nearest = np.abs(np.clip(0, source.low, source.high))
+            farthest = np.maximum(np.abs(source.low), np.abs(source.high))
+            return Ranges(np.minimum(nearest, 127), np.minimum(farthest, 127))
+        case ops.Elementwise() if all(tensor in ranges for tensor in node.inputs):
+            return _combined(node, operator, [ranges[tensor] for tensor in node.inputs])
+        case ops.Concatenation(axis=3) if len(node.output.shape) == 4:
+            parts = [ranges.get(tensor) or _anything(tensor) for tensor in node.inputs]
+            return Ranges(np.hstack([p.low for p in parts]), np.hstack([p.high for p in parts]))
     return None
+
+
+def _combined(node: Node, operator: ops.Elementwise, operands: list[Ranges]) -> Ranges:
+    lows, highs = [each.low for each in operands], [each.high for each in operands]
+    if operator.function == ops.Combiner.SUB:
+        lows[1:], highs[1:] = highs[1:], lows[1:]
+    low, high = (operator.evaluate(node, bounds).astype(np.int64) for bounds in (lows, highs))
+    if operator.function in (ops.Combiner.ADD, ops.Combiner.SUB):
+        return Ranges(low, high)
+    constant = np.equal(lows, highs).all(axis=0)
+    return Ranges(np.where(constant, low, -128), np.where(constant, high, 127))
 
 
 def _weighted(node: Node, operator: ops.Weighted, source: Ranges) -> Ranges | None:

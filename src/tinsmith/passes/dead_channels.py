@@ -3,7 +3,7 @@
 Tensors joined by channel-wise operators form a bundle, whose channels go or stay together. A
 convolution or dense layer makes a bundle's channels from those of another. A channel stays if a
 filter that stays has a weight for it and its value can vary. A constant channel is folded into
-the biases of its readers.
+the biases of its readers; in ai8x arithmetic, whose biases are coarse, it goes only if it is zero.
 """
 
 import math
@@ -53,7 +53,7 @@ def remove_dead_channels(graph: Graph, multiple: int = 1) -> Graph:
 def _mixes_channels(node: Node) -> bool:
     """Reads every input channel for each output channel."""
     return (
-        isinstance(node.operator, ops.Conv2D | ops.FullyConnected)
+        isinstance(node.operator, ops.Conv2D | ops.UpsamplingConv2D | ops.FullyConnected)
         and not node.input.is_constant
         and node.inputs[1].channels % node.input.channels == 0
     )
@@ -66,7 +66,7 @@ def _keeps_channels(node: Node) -> bool:
     match node.operator:
         case ops.Reshape():
             return node.output.channels % node.input.channels == 0
-        case ops.Add():
+        case ops.Add() | ops.Elementwise():
             return all(t.shape == node.output.shape and not t.is_constant for t in node.inputs)
         case ops.DepthwiseConv2D() | ops.Pool() | ops.Pad() | ops.Unary():
             return node.input.channels == node.output.channels
@@ -119,7 +119,7 @@ def _mark_needed(
         for node in reversed(readers):
             bundle, seen = bundles[node.input], seen_by(node, ranges)
             filters = node.inputs[1].values[bundles[node.output].mask(node.output.channels)]
-            used = filters.reshape(-1, node.input.channels).any(axis=0) & (seen.low < seen.high)
+            used = filters.reshape(-1, node.input.channels).any(axis=0) & ~_foldable(node, seen)
             needed = used.reshape(-1, bundle.channels).any(axis=0)
             grew |= bool((needed & ~bundle.kept).any())
             bundle.kept |= needed
@@ -128,6 +128,14 @@ def _mark_needed(
         count = int(bundle.kept.sum())
         wanted = math.ceil(max(count, _FEWEST_CHANNELS) / multiple) * multiple
         bundle.kept[np.flatnonzero(~bundle.kept)[: wanted - count]] = True
+
+
+def _foldable(reader: Node, seen: Ranges) -> Array:
+    assert isinstance(reader.operator, ops.Weighted)
+    constant: Array = seen.low == seen.high
+    if reader.operator.arithmetic == ops.Arithmetic.AI8X:
+        constant &= seen.low == 0
+    return constant
 
 
 def _narrow(

@@ -9,7 +9,7 @@ from tinsmith.passes.manager import Pass
 
 def fold_padding(graph: Graph) -> Graph:
     folded: dict[Node, Node | None] = {}
-    removed = {}
+    removed: dict[int, str] = {}
     for node in graph.nodes:
         if isinstance(node.operator, ops.Pad) and (reader := graph.only_consumer(node.output)):
             merged = _with_padding(reader, node, node.operator)

@@ -1,7 +1,7 @@
 """Which kernel families each kind of core draws on."""
 
 from tinsmith.boards.cores import Simd
-from tinsmith.cpu.kernels import dsp, helium, portable
+from tinsmith.cpu.kernels import ai8x, dsp, helium, portable
 from tinsmith.cpu.kernels.interface import Family, Kernel, Site
 
 _FAMILIES: dict[Simd, tuple[Family, ...]] = {
@@ -12,4 +12,7 @@ _FAMILIES: dict[Simd, tuple[Family, ...]] = {
 
 
 def candidates(site: Site, simd: Simd) -> tuple[Kernel, ...]:
+    # No other family is shown these nodes, which differ from ordinary ones only in detail.
+    if special := ai8x.kernels(site):
+        return tuple(special)
     return tuple(kernel for family in _FAMILIES[simd] for kernel in family(site))

@@ -33,6 +33,8 @@ class LayerHints:
     flatten: bool = False
     has_bias: bool = False
     """The checkpoint has a bias for it, even if all of it is zero."""
+    total_shift: int = 0
+    """As the files give it. The graph has none for a 32-bit output, on which it has no effect."""
     bias_quadrants: tuple[int, ...] = ()
     bypass: bool = False
     """All its weights are 1, and need not be stored."""

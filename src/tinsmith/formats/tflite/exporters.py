@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinsmith import ops
+from tinsmith.errors import TinsmithError, refusal
 from tinsmith.formats.tflite.schema import schema
 from tinsmith.ir import Node, Tensor
 
@@ -29,6 +30,8 @@ def export_operator(node: Node) -> tuple[Any, Sequence[Tensor]]:
     def integers(role: str, values: Any) -> Tensor:
         return Tensor.constant(f"{node.output.name}_{role}", np.array(values, np.int32))
 
+    if isinstance(node.operator, ops.Weighted) and node.operator.arithmetic != ops.Arithmetic.TFLM:
+        raise _inexpressible(node, "rounds as the MAX7800x does")
     match operator := node.operator:
         case ops.Conv2D():
             return schema.Conv2DOptionsT(**_convolution(operator, node)), ()
@@ -38,7 +41,7 @@ def export_operator(node: Node) -> tuple[Any, Sequence[Tensor]]:
         case ops.FullyConnected():
             fields = {"keepNumDims": operator.keep_dimensions, **_fused(operator.activation)}
             return schema.FullyConnectedOptionsT(**fields), ()
-        case ops.Pool(size=(height, width)):
+        case ops.MaxPool2D(size=(height, width)) | ops.AveragePool2D(size=(height, width)):
             fields = {"filterHeight": height, "filterWidth": width, **_sliding(operator, node)}
             return schema.Pool2DOptionsT(**fields), ()
         case ops.Add():
@@ -47,7 +50,7 @@ def export_operator(node: Node) -> tuple[Any, Sequence[Tensor]]:
             return schema.SoftmaxOptionsT(beta=operator.beta), ()
         case ops.Concatenation():
             return schema.ConcatenationOptionsT(axis=operator.axis), ()
-        case ops.Reshape():
+        case ops.Reshape() if not isinstance(operator, ops.Passthrough):
             return None, [integers("shape", operator.shape)]
         case ops.Pad():
             return None, [integers("padding", operator.widths)]
@@ -57,7 +60,16 @@ def export_operator(node: Node) -> tuple[Any, Sequence[Tensor]]:
             return None, [integers("begin", operator.begin), integers("size", operator.size)]
         case ops.Quantize() | ops.Dequantize() | ops.Relu() | ops.Logistic() | ops.Tanh():
             return None, ()
-    raise TypeError(f"{operator.name} has no .tflite form")
+    raise _inexpressible(node, f"is a {operator.name}")
+
+
+def _inexpressible(node: Node, reason: str) -> TinsmithError:
+    return refusal(
+        "no_tflite_form",
+        f"The layer that writes {node.output.name!r} {reason}, which a .tflite file cannot "
+        "express. Ethos-U targets and --runtime tflm need such a file.",
+        "Compile for a MAX7800x, Cortex-M or host target, without --runtime tflm.",
+    )
 
 
 def _fused(activation: ops.Activation) -> dict[str, int]:
