@@ -1,0 +1,105 @@
+{% set across = layout.runs // layout.rows %}
+typedef struct {
+    products_t products;
+    multiply_t *multiply[{{ lanes }}]; /* by the number of pixels, less one */
+    window_t window;
+    int32_t input_channels, input_zero_point;
+    int32_t first_inside, end_inside;    /* the output columns that read no padding beside them */
+    int32_t input_offset, output_offset; /* the first channels of this group */
+} {{ name }}_t;
+
+{% if is_padded %}
+/* Fills the column of a pixel whose window hangs over the edge. `run` is room for one run. */
+KERNEL void {{ name }}_edge(const {{ name }}_t *layer, const int8_t *input, const taps_t *down,
+    int32_t x, int16_t *column, int8_t *run)
+{
+    const taps_t across = taps_inside(&layer->window.columns, x);
+    const int32_t channels = layer->input_channels, row_size = layer->window.columns.input * channels;
+    const int32_t row_step = layer->window.rows.dilation * row_size;
+    const int32_t first_row = down->first, end_row = across.count ? first_row + down->count : 0;
+    const uint32_t padding = in_every_byte(layer->input_zero_point);
+    int32_t at = down->position * row_size + across.position * channels;
+
+    UNROLL(1)
+    for (int32_t row = 0; row < {{ layout.rows }}; row++) {
+        const int is_inside = row >= first_row && row < end_row;
+        if (row == 0 || row == end_row) {
+            UNROLL(4)
+            for (int32_t i = 0; i < {{ layout.run_bytes }}; i += 4) {
+                store_word(run + i, padding);
+            }
+        }
+{% if across == 1 and layout.run_taps > 1 %}
+        const int8_t *values = run;
+        if (is_inside && across.count == {{ layout.run_taps }}) {
+            values = input + at;
+        } else if (is_inside) {
+            copy_run(run + across.first * channels, input + at, across.count * channels);
+        }
+        {{ widen }}(column, row, values);
+{% else %}
+        UNROLL(1)
+        for (int32_t tap = 0; tap < {{ across }}; tap++) {
+            const int32_t offset = (tap - across.first) * layer->window.columns.dilation * channels;
+            const int is_read = is_inside && tap >= across.first && tap < across.first + across.count;
+            {{ widen }}(column, row * {{ across }} + tap, is_read ? input + (at + offset) : run);
+        }
+{% endif %}
+        at += is_inside ? row_step : 0;
+    }
+}
+
+{% endif %}
+/* A convolution, {{ lanes }} pixel{{ "s" if lanes > 1 }} at a time; a block of pixels may continue on the next row. */
+KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+    int32_t first_row, int32_t end_row, void *scratch)
+{
+    const window_t *const window = &layer->window;
+    const int32_t top = first_input_row(window, first_row), channels = layer->input_channels;
+    const int32_t row_size = window->columns.input * channels, pixel_step = window->columns.stride * channels;
+    const int32_t row_step = window->rows.dilation * row_size, tap_step = window->columns.dilation * channels;
+    int16_t *const columns = (int16_t *)scratch;
+    int16_t *column = columns;
+
+    input += layer->input_offset;
+    output += layer->output_offset;
+    for (int32_t y = first_row; y < end_row; y++) {
+        taps_t down = taps_inside(&window->rows, y);
+        down.position -= top;
+{% if is_padded %}
+        const uint32_t inside_count = down.count == {{ layout.rows }} ? (uint32_t)(layer->end_inside - layer->first_inside) : 0;
+{% endif %}
+        int32_t corner = down.position * row_size - window->columns.padding * channels;
+
+        for (int32_t x = 0; x < window->output_width; x++, corner += pixel_step) {
+{% if is_padded %}
+            if ((uint32_t)(x - layer->first_inside) >= inside_count) {
+                {{ name }}_edge(layer, input, &down, x, column, (int8_t *)scratch + layer->products.column_bytes);
+            } else {
+{% endif %}
+{% filter indent(4 if is_padded else 0, first=True) %}
+            UNROLL({{ layout.rows if layout.unrolls_runs else 1 }})
+            for (int32_t row = 0, at = corner; row < {{ layout.rows }}; row++, at += row_step) {
+                UNROLL({{ across if layout.unrolls_runs else 1 }})
+                for (int32_t run = 0; run < {{ across }}; run++) {
+                    {{ widen }}(column, row * {{ across }} + run, input + (at + run * tap_step));
+                }
+            }
+{% endfilter %}
+{% if is_padded %}
+            }
+{% endif %}
+            column += 2;
+            if (column == columns + {{ 2 * lanes }}) {
+                layer->multiply[{{ lanes - 1 }}](&layer->products, columns, output);
+                output += {{ lanes }} * layer->products.output_stride;
+                column = columns;
+            }
+        }
+    }
+{% if lanes > 1 %}
+    if (column != columns) {
+        layer->multiply[(column - columns) / 2 - 1](&layer->products, columns, output);
+    }
+{% endif %}
+}
