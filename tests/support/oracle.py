@@ -2,6 +2,8 @@
 
 import pytest
 
+from tinsmith.formats.tflite.schema import operator_name, pack, unpack
+
 _ARENA_BYTES = 2**24
 
 
@@ -30,3 +32,14 @@ def tflm_outputs(model: bytes, inputs, count=1):
     micro = interpreter(model)
     invoke(micro, inputs)
     return [micro.get_output(index) for index in range(count)]
+
+
+def without_final_softmax(model: bytes):
+    """The model with its logits as its output, or None if it does not end in a softmax."""
+    edited = unpack(model)
+    subgraph = edited.subgraphs[0]
+    last = subgraph.operators.pop()
+    if operator_name(edited.operatorCodes[last.opcodeIndex]) != "SOFTMAX":
+        return None
+    subgraph.outputs, edited.signatureDefs = [last.inputs[0]], None
+    return pack(edited)

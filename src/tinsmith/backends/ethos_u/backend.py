@@ -104,7 +104,7 @@ class EthosUBackend:
             if (npu := parse_payload(node.operator.payload).npu) != hardware.name:
                 raise refusal(
                     "wrong_npu",
-                    f"The model was compiled for {npu}, but {self.target.name} has {hardware.name}.",
+                    f"The model was compiled for {npu}, but the target has {hardware.name}.",
                     "Give the model as it was before Vela, or choose a target with that NPU.",
                     graph.label(node),
                 )

@@ -39,7 +39,10 @@ def search(
     options: Options,
     cache_limit: int | None,
 ) -> VelaResult:
-    """`variants` are exact rewrites of `plain_model`. `cache_limit` bounds a dedicated SRAM."""
+    """`variants` are exact rewrites of `plain_model`, the optimized graph first.
+
+    `cache_limit` bounds a dedicated SRAM.
+    """
     ceiling = settings.cache_bytes or cache_limit
     effort = _EFFORTS[options.search]
     announce("Running Vela")
@@ -90,8 +93,8 @@ def _chooser(
     unlimited = [result for result in first if result.request.optimise == "Performance"]
     plain = next((r for r in unlimited if r.request.model == plain_model), unlimited[0])
     most_on_cpu = plain.cpu_operators
-    fair = [r for r in unlimited if r.cpu_operators <= most_on_cpu and _ram(r) <= _ram(plain)]
-    cycle_budget = (1 + TOLERATED_SLOWDOWN) * min(result.cycles for result in fair)
+    # What the rewrites gain over plain Vela may be spent on a smaller arena.
+    cycle_budget = (1 + TOLERATED_SLOWDOWN) * plain.cycles
 
     def excess(result: VelaResult) -> tuple[int, int, int, int]:
         """By how much it breaks each hard limit."""
@@ -110,7 +113,8 @@ def _chooser(
             return result.flash_bytes, result.cycles, _ram(result)
         if options.spend_ram:
             return result.cycles, _ram(result)
-        return max(result.cycles, cycle_budget), _ram(result), result.cycles, result.flash_bytes
+        slowness = max(result.cycles, cycle_budget)
+        return _ram(result) > _ram(plain), slowness, _ram(result), result.cycles, result.flash_bytes
 
     return lambda results: min(results, key=lambda result: (excess(result), preference(result)))
 

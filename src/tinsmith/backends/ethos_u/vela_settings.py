@@ -62,9 +62,10 @@ class VelaSettings:
         hardware = self.hardware
         sections = {
             "architecture": {"macs": hardware.macs // hardware.cores, "cores": hardware.cores},
-            "vela": {"system_config_name": "Chosen", "memory_mode_name": "Chosen"},
-            f"{_SYSTEM}.Chosen": self.system,
-            f"{_MODE}.Chosen": self.mode,
+            # The names matter: Vela takes the bus width from words in the system's name.
+            "vela": {"system_config_name": self.system_name, "memory_mode_name": self.mode_name},
+            f"{_SYSTEM}.{self.system_name}": self.system,
+            f"{_MODE}.{self.mode_name}": self.mode,
         }
         return "".join(
             f"[{name}]\n" + "".join(f"{key}={value}\n" for key, value in values.items())
