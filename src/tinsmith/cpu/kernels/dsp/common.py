@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from tinsmith import ops
-from tinsmith.cpu.kernels.exact_forms import Filters
 from tinsmith.cpu.kernels.interface import Invocation, Kernel
 from tinsmith.cpu.kernels.portable.common import CLAMP
 from tinsmith.ir import Array, Node
@@ -24,9 +23,10 @@ BYTE_ORDER = routine("byte_order", "byte_order", 0, BASICS)
 _LIMIT_ROWS = routine("limit_rows", "limit_rows", 200, BYTE_ORDER)
 
 
-def with_activation(kernel: Kernel, node: Node, filters: Filters) -> Kernel:
+def with_activation(kernel: Kernel, node: Node) -> Kernel:
     """Completes a kernel that only saturates to int8."""
-    low, high = filters.limits
+    assert isinstance(node.operator, ops.Weighted | ops.Pool)
+    low, high = node.operator.activation.limits(node.output)
     if (low, high) == (-128, 127):
         return kernel
     row_size = node.output.size // (kernel.images * kernel.rows.count)

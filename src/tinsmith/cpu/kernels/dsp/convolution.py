@@ -83,7 +83,7 @@ def convolution(site: Site, operator: ops.Convolution) -> list[Kernel]:
     packed = PackedFilters.of(filters, layout.order, groups)
     constants = [site.constant(f"records{i or ''}", p.records) for i, p in enumerate(packed)]
     return [
-        with_activation(_sliding(node, layout, packed[0], constants, lanes), node, filters)
+        with_activation(_sliding(node, layout, packed[0], constants, lanes), node)
         for lanes in _lane_counts(packed[0], node.output.shape[1] * node.output.shape[2])
     ]
 
@@ -117,7 +117,7 @@ def _pointwise(site: Site, row_count: int, row_pixels: int) -> list[Kernel]:
         )
 
     counts = _lane_counts(packed, row_count * row_pixels)
-    return [with_activation(kernel(lanes), node, filters) for lanes in counts]
+    return [with_activation(kernel(lanes), node) for lanes in counts]
 
 
 def _sliding(

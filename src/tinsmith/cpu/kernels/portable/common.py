@@ -18,6 +18,7 @@ def routine(
 CLAMP = routine("clamp", 0)
 RESCALE = routine("rescale", 0, CLAMP)
 WINDOW = routine("window", 0)
+ROUNDED_MEAN = routine("rounded_mean", 0)
 
 
 def output_fields(node: Node, activation: ops.Activation) -> dict[str, Field]:

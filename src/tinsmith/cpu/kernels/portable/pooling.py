@@ -2,13 +2,12 @@
 
 from tinsmith import ops
 from tinsmith.cpu.kernels.interface import Invocation, Kernel, Site, sliding_rows
-from tinsmith.cpu.kernels.portable.common import CLAMP, WINDOW, routine, window_fields
+from tinsmith.cpu.kernels.portable.common import CLAMP, ROUNDED_MEAN, WINDOW, routine, window_fields
 from tinsmith.planning.rows import RowMap
 
-_MEAN = routine("rounded_mean", 0)
-_AVERAGE = routine("average_pool", 460, WINDOW, CLAMP, _MEAN, template="pool", averages=True)
+_AVERAGE = routine("average_pool", 460, WINDOW, CLAMP, ROUNDED_MEAN, template="pool", averages=True)
 _MAXIMUM = routine("max_pool", 420, WINDOW, CLAMP, template="pool", averages=False)
-_GLOBAL_AVERAGE = routine("global_average_pool", 220, CLAMP, _MEAN)
+_GLOBAL_AVERAGE = routine("global_average_pool", 220, CLAMP, ROUNDED_MEAN)
 
 
 def pool(site: Site, operator: ops.Pool) -> list[Kernel]:

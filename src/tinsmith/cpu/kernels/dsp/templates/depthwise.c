@@ -1,0 +1,132 @@
+{% import "cpu/kernels/dsp/templates/assembly.c" as assembly %}
+{% set sums = ["r9", "r10", "r11", "r12"] %}
+/* A depthwise convolution with {{ taps }} taps, four channels at a time.
+ *
+ * A record is four biases; for each two taps, a word of both weights for each channel; for an odd
+ * tap, the weights of channels 0 and 2, then 1 and 3; a multiplier and an addend for channels 0 and
+ * 1; a word of shifts; the same for 2 and 3; and how many channels further the next record begins. */
+typedef struct {
+    const uint32_t *records; /* [filter of the channel][four channels] */
+    const int8_t *padding;   /* a pixel of zero points */
+    window_t window;
+    int32_t channels, filter_words;
+    int32_t first_inside, end_inside; /* the output columns that read no padding beside them */
+} {{ name }}_t;
+
+/* One output pixel, from the input pixels that lie `offset` bytes after the `taps`. */
+#if USE_DSP
+{% call assembly.function(name ~ "_pixel", ["const uint32_t *record", "const int8_t *const *taps", "int8_t *output", "int32_t offset"]) %}
+push {r1-r11, lr}
+1:
+ldm r0!, {r9-r12}
+{% if taps > 1 %}
+.rept {{ taps // 2 }}
+ldm r1!, {r4, r5}
+ldr r4, [r4, r3]
+ldr r5, [r5, r3]
+@ Channels 0 and 1 of both taps, then channels 2 and 3.
+pkhbt r8, r4, r5, lsl #16
+pkhtb lr, r5, r4, asr #16
+ldm r0!, {r4-r7}
+{% for sum in sums %}
+sxtb16 r2, {{ "r8" if loop.index0 < 2 else "lr" }}{{ loop.cycle("", ", ror #8") }}
+smlad {{ sum }}, r2, r{{ 4 + loop.index0 }}, {{ sum }}
+{% endfor %}
+.endr
+{% endif %}
+{% if taps % 2 %}
+ldr r6, [r1]
+ldm r0!, {r4, r5}
+ldr r6, [r6, r3]
+sxtb16 r2, r6
+smlabb r9, r2, r4, r9
+smlatt r11, r2, r4, r11
+sxtb16 r2, r6, ror #8
+smlabb r10, r2, r5, r10
+smlatt r12, r2, r5, r12
+{% endif %}
+ldrd r1, r2, [sp]
+{% for sum in sums %}
+{{ ["ldm r0!, {r4-r8}", "", "ldm r0!, {r4-r7, lr}", ""][loop.index0] }}
+{{ "lsr r8, r8, #8" if not loop.first }}
+{{ "cmp %s, #0" | format(sum) if negative_step }}
+{{ assembly.finish(sum, loop.cycle("r4", "r6"), loop.cycle("r5", "r7"), "r8", negative_step) }}
+strb {{ sum }}, [r2, #{{ loop.index0 * multiplier }}]
+{% endfor %}
+{% if multiplier == 1 %}
+add r2, r2, lr
+{% else %}
+movw r4, #{{ multiplier }}
+mla r2, lr, r4, r2
+{% endif %}
+str r2, [sp, #4]
+add r3, r3, lr
+cmp lr, #0
+bne 1b
+pop {r1-r11, pc}
+{% endcall %}
+
+#else
+static void {{ name }}_pixel(const uint32_t *record, const int8_t *const *taps, int8_t *output,
+    int32_t offset)
+{
+    for (int32_t first = 0, step = 1; step; first += step, record += {{ 14 + 2 * taps }}) {
+        const uint32_t *const scaling = record + {{ 4 + 2 * taps }};
+        for (int32_t i = 0; i < 4; i++) {
+            const uint32_t *const factors = scaling + 2 * i + i / 2;
+            uint32_t sum = record[i];
+            for (int32_t tap = 0; tap < {{ taps }}; tap++) {
+                const int is_paired = tap < {{ taps // 2 * 2 }};
+                const uint32_t word = record[4 + tap / 2 * 4 + (is_paired ? i : i % 2)];
+                const int32_t weight = (is_paired ? tap % 2 : i / 2) ? high_half(word) : low_half(word);
+                sum += (uint32_t)(taps[tap][offset + first + i] * weight);
+            }
+            output[(first + i) * {{ multiplier }}] = finish(sum, factors[0], factors[1], scaling[4] >> 8 * i, {{ negative_step }});
+        }
+        step = (int32_t)scaling[9];
+    }
+}
+#endif
+
+KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+    int32_t first_row, int32_t end_row, void *scratch)
+{
+    const window_t *const window = &layer->window;
+    const int32_t top = first_input_row(window, first_row), channels = layer->channels;
+    const int32_t row_size = window->columns.input * channels, width = window->columns.taps;
+    const int32_t row_step = window->rows.dilation * row_size, tap_step = window->columns.dilation * channels;
+    const int8_t *taps[{{ taps }}];
+    (void)scratch;
+
+    for (int32_t y = first_row; y < end_row; y++) {
+        const taps_t down = taps_inside(&window->rows, y);
+        const int32_t end_inside = down.count == window->rows.taps ? layer->end_inside : 0;
+        int32_t offset = 0;
+
+        for (int32_t x = 0; x < window->output_width; x++, output += channels * {{ multiplier }}) {
+            if (x > layer->first_inside && x < end_inside) {
+                offset += window->columns.stride * channels;
+            } else {
+                const taps_t across = taps_inside(&window->columns, x);
+                const int32_t corner = (down.position - top) * row_size + across.position * channels;
+                if (down.count * across.count < {{ taps }}) {
+                    for (int32_t tap = 0; tap < {{ taps }}; tap++) {
+                        taps[tap] = layer->padding;
+                    }
+                }
+                UNROLL(1)
+                for (int32_t column = 0; column < across.count; column++) {
+                    int32_t tap = down.first * width + across.first + column, at = corner + column * tap_step;
+                    UNROLL(1)
+                    for (int32_t row = 0; row < down.count; row++, tap += width, at += row_step) {
+                        taps[tap] = input + at;
+                    }
+                }
+                offset = 0;
+            }
+            for (int32_t filter = 0; filter < {{ multiplier }}; filter++) {
+                {{ name }}_pixel(layer->records + filter * layer->filter_words, taps, output + filter, offset);
+            }
+        }
+    }
+}
