@@ -1,9 +1,28 @@
-"""Kernels for cores with helium."""
+"""Kernels for Helium: drivers in C around assembly routines that are specialised to each shape."""
 
 from collections.abc import Sequence
 
+from tinsmith import ops
+from tinsmith.cpu.kernels.exact_forms import Filters, has_plain_arithmetic
+from tinsmith.cpu.kernels.helium import add, convolution, dense, depthwise, pooling
 from tinsmith.cpu.kernels.interface import Kernel, Site
 
 
 def kernels(site: Site) -> Sequence[Kernel]:
+    node = site.node
+    if not has_plain_arithmetic(node):
+        return ()
+    match operator := node.operator:
+        case ops.DepthwiseConv2D() if node.input.channels > 1:
+            return depthwise.depthwise(site, operator, Filters.of(node))
+        case ops.Convolution():
+            filters = Filters.of(node)
+            direct = dense.direct_convolution(site, operator, filters)
+            return direct or convolution.convolution(site, operator, filters)
+        case ops.FullyConnected():
+            return dense.fully_connected(site, Filters.of(node))
+        case ops.Add():
+            return add.add(site, operator)
+        case ops.Pool():
+            return pooling.pool(site, operator)
     return ()

@@ -1,0 +1,69 @@
+"""Layers whose patches lie in the input as they are: dense layers and 1x1 convolutions, mainly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinsmith import ops
+from tinsmith.cpu.kernels.exact_forms import Filters
+from tinsmith.cpu.kernels.helium.filter_groups import Ending, group_members, packed_groups
+from tinsmith.cpu.kernels.helium.products import Product, VectorProduct, weight_vectors
+from tinsmith.cpu.kernels.helium.routines import routine
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
+from tinsmith.planning.rows import RowMap
+
+_DENSE = routine("dense", 90)
+
+
+@dataclass(frozen=True)
+class _Patches:
+    rows: RowMap
+    per_row: int
+    step: int
+    row_step: int
+    images: int = 1
+
+
+def fully_connected(site: Site, filters: Filters) -> list[Kernel]:
+    count, depth = site.node.output.size // len(filters.weights), filters.weights.shape[1]
+    return [_kernel(site, filters, _Patches(RowMap(count, count), 1, depth, depth))]
+
+
+def direct_convolution(site: Site, operator: ops.Convolution, filters: Filters) -> list[Kernel]:
+    """Nothing unless each window is one run of bytes."""
+    node = site.node
+    images, _, width, channels = node.input.shape
+    window = operator.window(node.inputs)
+    height, taps = window.size
+    is_one_run = window.extent == window.size and (height == 1 or taps == width)
+    if any(window.padding) or not is_one_run or filters.weights.shape[1] < height * taps * channels:
+        return []
+    per_row, row_step = node.output.shape[2], window.stride[0] * width * channels
+    step = row_step if per_row == 1 else window.stride[1] * channels
+    return [_kernel(site, filters, _Patches(sliding_rows(node), per_row, step, row_step, images))]
+
+
+def _kernel(site: Site, filters: Filters, patches: _Patches) -> Kernel:
+    count, depth = filters.weights.shape
+    per_row = patches.per_row
+    family = VectorProduct if patches.rows.count * per_row == 1 else Product
+    product = family(depth, patches.step, count, count, Ending.of(filters, count), per_row % 2 == 1)
+    members = group_members(count)
+    members = members[np.minimum(np.arange(product.groups), len(members) - 1)]
+    groups = packed_groups(filters, members, weight_vectors(filters.weights, depth))
+    is_even = patches.row_step == per_row * patches.step
+    fields: dict[str, Field] = {
+        "product": product.routine,
+        "groups": site.constant("groups", groups),
+        "patches_per_row": per_row,
+        "input_row_step": 0 if is_even else patches.row_step,
+        "output_row_bytes": per_row * count,
+    }
+
+    def instructions(rows: int) -> float:
+        if is_even:
+            return 12 + product.instructions(rows * per_row)
+        return 12 + rows * (12 + product.instructions(per_row))
+
+    invocation = Invocation(_DENSE, "helium_dense_t", fields)
+    return Kernel((invocation,), instructions, patches.rows, images=patches.images)

@@ -1,0 +1,86 @@
+"""Pools, across a vector of channels at a time."""
+
+import math
+
+from tinsmith import ops
+from tinsmith.cpu.kernels.helium.routines import (
+    FILL,
+    LANES,
+    VECTOR_BYTES,
+    ceiling,
+    move_cost,
+    routine,
+    specialised,
+)
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
+from tinsmith.cpu.kernels.portable.common import CLAMP, ROUNDED_MEAN, WINDOW, window_fields
+from tinsmith.planning.rows import RowMap
+
+_POOL = routine("pool", 300, WINDOW)
+_GLOBAL_AVERAGE = routine("global_average", 150, FILL, CLAMP, ROUNDED_MEAN)
+_MOST_AVERAGED = 2890
+"""Up to here, multiplying by a 32-bit reciprocal divides exactly: 514 n * n < 2**32."""
+
+
+def pool(site: Site, operator: ops.Pool) -> list[Kernel]:
+    node = site.node
+    averages = isinstance(operator, ops.AveragePool2D)
+    kernels = []
+    is_never_empty = max(operator.padding[:2]) < operator.size[0]
+    is_never_empty &= max(operator.padding[2:]) < operator.size[1]
+    if is_never_empty and not (averages and math.prod(operator.size) > _MOST_AVERAGED):
+        kernels.append(_sliding(site, operator, averages))
+    if averages and operator.size == node.input.shape[1:3] and not any(operator.padding):
+        kernels.append(_accumulating(site, operator))
+    return kernels
+
+
+def _sliding(site: Site, operator: ops.Pool, averages: bool) -> Kernel:
+    node = site.node
+    images, _, width, channels = node.input.shape
+    lanes = LANES if averages else VECTOR_BYTES
+    code = specialised(
+        "pool_pixels",
+        120 + 50 * averages,
+        *((CLAMP, ROUNDED_MEAN) if averages else (CLAMP,)),
+        averages=averages,
+        lanes=lanes,
+        channels=channels,
+        row_bytes=width * channels,
+        pixel_step=operator.stride[1] * channels,
+        limits=operator.activation.limits(node.output),
+    )
+    fields: dict[str, Field] = {**window_fields(node), "pool": code, "channels": channels}
+    tap = 3 + move_cost(channels) + (channels < lanes)
+    vector = 12 + 8 * averages + operator.size[0] * (5 + operator.size[1] * tap)
+    calls = 1 + sum(ceiling(padding, operator.stride[1]) for padding in operator.padding[2:])
+    row = 25 + 65 * calls + node.output.shape[2] * (5 + ceiling(channels, lanes) * vector)
+    return Kernel(
+        (Invocation(_POOL, "helium_pool_t", fields),),
+        lambda rows: 20 + rows * row,
+        sliding_rows(node),
+        images=images,
+    )
+
+
+def _accumulating(site: Site, operator: ops.Pool) -> Kernel:
+    node = site.node
+    images, height, width, channels = node.input.shape
+    low, high = operator.activation.limits(node.output)
+    vectors = ceiling(channels, LANES)
+    fields: dict[str, Field] = {
+        "sum_pixels": specialised("sum_pixels", 56, channels=channels),
+        "height": height,
+        "width": width,
+        "channels": channels,
+        "output_min": low,
+        "output_max": high,
+    }
+    pixel = 3 + move_cost(channels) + bool(channels % LANES)
+    return Kernel(
+        (Invocation(_GLOBAL_AVERAGE, "helium_global_average_t", fields),),
+        lambda rows: 30 + vectors * (8 + rows * width * pixel) + 16 * channels * rows / height,
+        RowMap(height, height, accumulates=True),
+        scratch_bytes=vectors * VECTOR_BYTES,
+        images=images,
+    )

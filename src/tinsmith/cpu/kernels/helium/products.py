@@ -1,0 +1,141 @@
+"""Patches times filters: the inner routines of convolutions and dense layers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tinsmith.cpu.kernels.helium.filter_groups import SCALING, SCALING_BYTES, Ending
+from tinsmith.cpu.kernels.helium.routines import (
+    LANES,
+    VECTOR_BYTES,
+    ceiling,
+    chunk_starts,
+    increments,
+    move_cost,
+    specialised,
+)
+from tinsmith.ir import Array
+from tinsmith.program.code import Routine
+
+_LOOP_STEPS = 8
+_STEPS_OUTSIDE_LOOP = 3
+"""The first sets the sums, and the last two move the pointers unevenly."""
+_STEPS_AT_OFFSETS = 8
+"""The weights of so many steps are within reach of a pointer that stays put."""
+_HELD_INPUT_VECTORS = 5
+
+
+def weight_vectors(weights: Array, depth: int) -> Array:
+    """[filter, step, byte] for patches that are read as `depth` bytes; rereading counts as 0."""
+    starts = np.array(chunk_starts(depth))
+    positions = np.add.outer(starts, np.arange(VECTOR_BYTES))
+    is_new = positions >= VECTOR_BYTES * np.arange(len(starts))[:, None]
+    padded = np.pad(weights, ((0, 0), (0, positions.max() + 1 - weights.shape[1])))
+    return np.asarray(padded[:, positions] * is_new)
+
+
+@dataclass(frozen=True)
+class Product:
+    """Takes each group of filters over all patches, two patches at a time."""
+
+    depth: int
+    patch_step: int
+    filters: int
+    output_step: int
+    ending: Ending
+    takes_odd_counts: bool
+
+    @property
+    def steps(self) -> int:
+        return ceiling(self.depth, VECTOR_BYTES)
+
+    @property
+    def groups(self) -> int:
+        return ceiling(self.filters, LANES)
+
+    @property
+    def group_bytes(self) -> int:
+        return self.steps * LANES * VECTOR_BYTES + SCALING_BYTES
+
+    @cached_property
+    def routine(self) -> Routine:
+        if self.steps == 1:
+            return self._routine("short_product", 150 + 4 * self.ending.instructions)
+        repeats = _repeats(self.steps)
+        written = self.steps - max(repeats - 1, 0) * _LOOP_STEPS
+        instructions = (14 + 9 * self.takes_odd_counts) * written + 3 * self.ending.instructions
+        return self._routine(
+            "product",
+            120 + 4 * instructions,
+            moves=increments(chunk_starts(self.depth), 2 * self.patch_step),
+            repeats=repeats,
+            loop_steps=_LOOP_STEPS,
+            at_offsets=self.steps <= _STEPS_AT_OFFSETS,
+            takes_odd_counts=self.takes_odd_counts,
+        )
+
+    def instructions(self, patches: int) -> float:
+        ending = self.ending.instructions + move_cost(self.output_step)
+        if self.steps == 1:
+            each = 6 + (self.depth < VECTOR_BYTES) + move_cost(self.patch_step) + ending
+            return 10 + self.groups * (12 + patches * (each + self.ending.needs_spare_register))
+        looping = 2 * _repeats(self.steps) + (self.steps > _STEPS_AT_OFFSETS)
+        jump = move_cost(2 * self.patch_step - self.depth + VECTOR_BYTES)
+        pair = 14 * self.steps + 2 * (ending + jump) + looping + 2
+        single = 9 * self.steps + ending + looping
+        return 14 + self.groups * (17 + patches // 2 * pair + patches % 2 * single)
+
+    def _routine(self, template: str, code_bytes: int, **parameters: object) -> Routine:
+        return specialised(
+            template,
+            code_bytes,
+            SCALING,
+            depth=self.depth,
+            steps=self.steps,
+            groups=self.groups,
+            group_bytes=self.group_bytes,
+            patch_step=self.patch_step,
+            output_step=self.output_step,
+            ending=self.ending,
+            **parameters,
+        )
+
+
+@dataclass(frozen=True)
+class VectorProduct(Product):
+    """For a single patch: takes two groups at a time, and holds its first vectors in registers."""
+
+    @property
+    def groups(self) -> int:
+        return 2 * ceiling(self.filters, 2 * LANES)
+
+    @property
+    def _held(self) -> int:
+        return min(self.steps, _HELD_INPUT_VECTORS)
+
+    @cached_property
+    def routine(self) -> Routine:
+        starts = chunk_starts(self.depth)
+        repeats = _repeats(self.steps - self._held)
+        written = self.steps - max(repeats - 1, 0) * _LOOP_STEPS
+        return self._routine(
+            "vector_product",
+            100 + 4 * (17 * written + 2 * self.ending.instructions),
+            held=starts[: self._held],
+            moves=increments(starts[self._held :], starts[-1]),
+            rest=starts[min(self._held, self.steps - 1)],
+            repeats=repeats,
+            loop_steps=_LOOP_STEPS,
+            is_regular=self.filters % (2 * LANES) == 0,
+        )
+
+    def instructions(self, patches: int) -> float:
+        products = 17 * self.steps - self._held + 2 * _repeats(self.steps - self._held)
+        return 18 + self.groups // 2 * (products + 2 * self.ending.instructions + 11)
+
+
+def _repeats(steps: int) -> int:
+    """How often the inner loop runs; 0 where the steps are few enough to write out."""
+    repeats = (steps - _STEPS_OUTSIDE_LOOP) // _LOOP_STEPS
+    return repeats if repeats > 1 else 0

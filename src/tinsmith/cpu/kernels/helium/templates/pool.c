@@ -1,0 +1,26 @@
+typedef struct {
+    window_t window;
+    void (*pool)(const int8_t *corner, int8_t *output, int32_t pixels, int32_t rows, int32_t columns);
+    int32_t channels;
+} helium_pool_t;
+
+KERNEL void helium_pool(const helium_pool_t *layer, const int8_t *input, int8_t *output,
+                        int32_t first_row, int32_t end_row, void *scratch)
+{
+    const window_axis_t *const columns = &layer->window.columns;
+    const int32_t top = first_input_row(&layer->window, first_row);
+    (void)scratch;
+
+    for (int32_t y = first_row; y < end_row; y++) {
+        const taps_t down = taps_inside(&layer->window.rows, y);
+        for (int32_t x = 0, pixels; x < layer->window.output_width; x += pixels) {
+            const taps_t across = taps_inside(columns, x);
+            /* All the whole windows of a row are taken together. */
+            const int32_t room = columns->input - across.position - columns->taps;
+            pixels = across.count == columns->taps ? room / columns->stride + 1 : 1;
+            layer->pool(input + ((down.position - top) * columns->input + across.position) * layer->channels,
+                        output, pixels, down.count, across.count);
+            output += pixels * layer->channels;
+        }
+    }
+}

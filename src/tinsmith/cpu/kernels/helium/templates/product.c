@@ -1,0 +1,84 @@
+{% extends "cpu/kernels/helium/templates/product_frame.c" %}
+{% block summary %}two patches at a time{% endblock %}
+{% block assembly %}
+{% import "cpu/kernels/helium/templates/assembly.jinja" as asm %}
+{% import "cpu/kernels/helium/templates/ending.jinja" as end %}
+{% set sums = (("r0", "r2", "r4", "r6"), ("r8", "r10", "r12", "lr")) %}
+
+{% macro multiply(step, patch_count) %}
+{% for lane in range(4) %}
+{% set weights = "q%d" % (2 + lane % 2) %}
+vldrw.u32 {{ weights }}, {{ "[r5, #%d]" % (64 * step + 16 * lane) if at_offsets else "[r5], #16" }}
+{% for patch in range(patch_count) %}
+{% if lane == 0 %}
+{{ asm.access("vldrb.u8", "q%d" % patch, ("r1", "r3")[patch], moves[step]) }}
+{% endif %}
+vmladav{{ "a" if step else "" }}.s8 {{ sums[patch][lane] }}, q{{ patch }}, {{ weights }}
+{% endfor %}
+{% endfor %}
+{% endmacro %}
+
+{% macro compute(patch_count) %}
+{{ multiply(0, patch_count) }}
+{% if repeats %}
+{{ asm.constant("r11", repeats) }}
+9:
+{% for step in range(1, 1 + loop_steps) %}
+{{ multiply(step, patch_count) }}
+{% endfor %}
+subs r11, r11, #1
+bne 9b
+{% endif %}
+{% for step in range(1 + repeats * loop_steps, steps) %}
+{{ multiply(step, patch_count) }}
+{% endfor %}
+{{ "" if at_offsets else asm.advance("r5", -64 * steps) }}
+{% for patch in range(patch_count) %}
+{% set value = "q%d" % patch %}
+{{ end.gather_sums(value, sums[patch]) }}
+vadd.i32 {{ value }}, {{ value }}, q5
+{{ end.scale(ending, value, "q6", "q2") }}
+{{ end.store(ending, value, "q4", "q2", "r7", output_step) }}
+{% endfor %}
+{% endmacro %}
+
+@ r1 and r3: patches, r5: group, r7: output, r9: patches left, even registers: sums
+mov r12, r2
+{{ asm.advance("r2", groups * group_bytes) }}
+push {r0-r11, lr} @ the arguments, with the groups' end
+vpush {d8-d15}
+mov r5, r12
+{{ asm.constant("r0", ending.zero_point % 65536) }}
+vdup.16 q4, r0
+1: @ each group
+{{ asm.offset("r0", "r5", 64 * steps) }}
+{{ end.load_scaling("r0") }}
+ldr r0, [r0]
+ldrd r1, r7, [sp, #64]
+add r7, r0
+{{ asm.offset("r3", "r1", patch_step) }}
+ldr r9, [sp, #76]
+subs r9, r9, #2
+{% if takes_odd_counts %}
+bmi 3f
+{% endif %}
+2: @ each pair of patches
+{{ compute(2) }}
+subs r9, r9, #2
+bpl 2b
+{% if takes_odd_counts %}
+3:
+adds r9, r9, #1
+bne 4f
+@ a last patch by itself
+{{ compute(1) }}
+4:
+{% endif %}
+{{ asm.advance("r5", group_bytes) }}
+ldr r0, [sp, #72]
+cmp r5, r0
+bne 1b
+vpop {d8-d15}
+add sp, #16
+pop {r4-r11, pc}
+{% endblock %}
