@@ -163,6 +163,7 @@ class InspectResult(Result):
     constant_bytes: int
     blockers: tuple[Problem, ...]
     """What would stop `compile`."""
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,7 +43,7 @@ def backend_for(target: Target, options: Options) -> Backend:
         known = ", ".join(filter(None, _MODULES))
         message = f"Target {target.name} has an NPU of the unknown family {family!r}."
         raise refusal("bad_target", message, f"Use one of: {known}.")
-    given = {
+    given: dict[str, dict[str, object]] = {
         "ethos-u": {
             "--vela-config": options.vela_config,
             "--system-config": options.system_config,

@@ -63,24 +63,18 @@ def show_check(result: CheckResult) -> None:
         _show_model(model)
         _show_notes(result.targets[0].notes)
         say()
-    rows = []
+    rows: list[Sequence[Cell]] = []
     for each in result.targets:
-        model = each.model
-        places = Counter(operator.runs_on for operator in model.operators) if model else Counter()
-        rows.append(
-            (
-                each.target,
-                "yes" if each.fits else "no",
-                model and model.arena_bytes,
-                each.ram_available_bytes,
-                model and model.constant_bytes,
-                each.flash_available_bytes,
-                model and places["npu"],
-                model and places["cpu"],
-                model and model.npu_cycles_estimate,
-                each.errors[0].message if each.errors and len(result.targets) > 1 else None,
+        why_not = each.errors[0].message if each.errors and len(result.targets) > 1 else None
+        figures: Sequence[Cell] = [None] * 7
+        if model := each.model:
+            places = Counter(operator.runs_on for operator in model.operators)
+            figures = (
+                *(model.arena_bytes, each.ram_available_bytes),
+                *(model.constant_bytes, each.flash_available_bytes),
+                *(places["npu"], places["cpu"], model.npu_cycles_estimate),
             )
-        )
+        rows.append((each.target, "yes" if each.fits else "no", *figures, why_not))
     header = ("Target", "Fits", "Arena", "of RAM", "Constants", "of flash", "On NPU", "On CPU")
     table(rows, (*header, "NPU cycles, estimated", "Why not"))
 
@@ -110,6 +104,7 @@ def show_inspect(result: InspectResult) -> None:
         f"{len(result.operators)} operators, {result.macs:,} MACs, "
         f"{result.constant_bytes:,} bytes of constants"
     )
+    _show_notes(result.notes)
     if result.blockers:
         say(f"It cannot be compiled as it is. {result.blockers[0]}")
         say("`tinsmith check` lists every reason.")

@@ -71,7 +71,7 @@ def _loop_at(statements: Sequence[_Statement], start: int, length: int) -> _Stat
     body = tuple(statements[start : start + length])
     forms = [statement.form for statement in body]
     numbers = previous = tuple(n for statement in body for n in statement.numbers)
-    repeats, steps = 1, ()
+    repeats, steps = 1, tuple[int, ...]()
     while True:
         following = statements[start + repeats * length :][:length]
         if [statement.form for statement in following] != forms:

@@ -1,7 +1,7 @@
 """The files that a TensorFlow Lite Micro application needs, named as in Alif's guide."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tinsmith.formats.tflite.schema import operator_name, unpack
 from tinsmith.ir import Array
@@ -19,7 +19,7 @@ def tflm_files(
     codes = (model.operatorCodes[operator.opcodeIndex] for operator in model.subgraphs[0].operators)
     methods = sorted({_resolver_method(operator_name(code)) for code in codes})
     by_vela = bool(program.schedule.jobs)
-    headers = {
+    headers: dict[str, tuple[str, Mapping[str, object]]] = {
         f"{name}_model.h": (
             "model.h",
             {"model": program.tflite, "planned_bytes": by_vela and program.schedule.arena_bytes},

@@ -1,12 +1,9 @@
 """The main job."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from tinsmith.boards.catalog import load_target
-from tinsmith.boards.target import Target
 from tinsmith.codegen.names import checked_name, default_name
 from tinsmith.commands.arguments import (
     PathArgument,
@@ -16,23 +13,16 @@ from tinsmith.commands.arguments import (
     single_path,
     size_limit,
 )
-from tinsmith.commands.emission import Draft, code_bytes_estimate, draft_folder
-from tinsmith.commands.lowering import Lowered, lower
+from tinsmith.commands.building import compile_model
 from tinsmith.emulation.toolchain import Compiler
-from tinsmith.errors import raise_if_any, refusal
+from tinsmith.errors import refusal
 from tinsmith.formats.source import Model
 from tinsmith.ir import Tensor
 from tinsmith.ir.text import type_text
-from tinsmith.output.folder import check_replaceable, install, write_files
-from tinsmith.output.record import read_build
+from tinsmith.output.folder import check_replaceable, install
 from tinsmith.program.options import Api, Io, Objective, Options, Runtime, Search
 from tinsmith.progress import announce
-from tinsmith.results import CompileResult, VerifyResult
-from tinsmith.verification.inputs import seeded_samples
-from tinsmith.verification.programs import measure_footprint
-from tinsmith.verification.verdict import DEFAULT_SAMPLES, verify_build
-
-_TRIES_TO_FIT_FLASH = 3
+from tinsmith.results import CompileResult
 
 
 def compile(
@@ -106,64 +96,6 @@ def compile(
     return compiled.result(folder)
 
 
-@dataclass(frozen=True)
-class Compiled:
-    draft: Draft
-    verification: VerifyResult | None
-
-    @property
-    def files(self) -> dict[str, str | bytes]:
-        return self.draft.with_report(self.verification)
-
-    def result(self, folder: Path) -> CompileResult:
-        return CompileResult(
-            directory=folder,
-            name=self.draft.summary.name,
-            target=self.draft.target.name,
-            arena_bytes=self.draft.summary.arena_bytes,
-            models=(self.draft.summary,),
-            verdict=self.verification and self.verification.verdict,
-            verification=self.verification,
-            notes=self.draft.notes,
-        )
-
-
-def compile_model(
-    source: Model,
-    board: Target,
-    options: Options,
-    *,
-    reference: Model | None,
-    ignore_memory_limits: bool = False,
-    verify: bool = True,
-    compiler: Compiler = "clang",
-) -> Compiled:
-    """All of `compile` but reading the model and writing the folder."""
-    flash_margin = 0
-    for tries_left in reversed(range(_TRIES_TO_FIT_FLASH)):
-        lowered = lower(
-            source,
-            board,
-            options,
-            ignores_target_limits=ignore_memory_limits,
-            flash_margin=flash_margin,
-        )
-        raise_if_any([*lowered.ram_problems(), *lowered.flash_problems(None)])
-        announce("Writing C")
-        draft = draft_folder(source, reference, lowered)
-        code_bytes = _code_bytes_if_tight(draft, lowered, compiler)
-        if not (over := list(lowered.flash_problems(code_bytes))):
-            break
-        if not tries_left:
-            raise_if_any(over)
-        # Lowering went by estimates, so it is asked for as much less as they were short.
-        assert lowered.flash and code_bytes is not None
-        excess = lowered.program.constant_bytes + code_bytes - lowered.flash.bytes
-        flash_margin = lowered.flash.bytes if tries_left == 1 else 2 * excess
-
-    return Compiled(draft, _verified(draft, source, compiler) if verify else None)
-
-
 def _reference(source: Model, original: PathArgument | None) -> Model | None:
     if original is None:
         return None if source.is_vendor_compiled else source
@@ -180,25 +112,3 @@ def _reference(source: Model, original: PathArgument | None) -> Model | None:
 
 def _edges(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> str:
     return " -> ".join(", ".join(map(type_text, tensors)) for tensors in (inputs, outputs))
-
-
-def _code_bytes_if_tight(draft: Draft, lowered: Lowered, compiler: Compiler) -> int | None:
-    """Building takes time, so the code is measured only if it could break the flash limit."""
-    program = lowered.program
-    at_most = program.constant_bytes + 4 * code_bytes_estimate(program)
-    if lowered.flash is None or at_most <= lowered.flash.bytes:
-        return None
-    with tempfile.TemporaryDirectory(prefix="tinsmith-") as folder:
-        write_files(Path(folder), draft.files)
-        footprint = measure_footprint(read_build(Path(folder)), compiler)
-    return footprint and footprint.flash_bytes - program.constant_bytes
-
-
-def _verified(draft: Draft, model: Model, compiler: Compiler) -> VerifyResult:
-    with tempfile.TemporaryDirectory(prefix="tinsmith-") as folder:
-        write_files(Path(folder), draft.files)
-        build = read_build(Path(folder))
-        samples = seeded_samples(build.graph, DEFAULT_SAMPLES, model.sample)
-        result = verify_build(build, samples, compiler)
-    raise_if_any(result.errors)
-    return result

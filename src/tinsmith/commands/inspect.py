@@ -40,6 +40,7 @@ def inspect(
         constant_bytes=sum(tensor.nbytes for tensor in graph.tensors if tensor.is_constant)
         + sum(map(len, (*shared_constants, *(stream.payload for stream in streams)))),
         blockers=tuple(blockers(graph)),
+        notes=source.notes,
     )
 
 

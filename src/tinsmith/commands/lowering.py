@@ -85,8 +85,8 @@ def lower(
     )
     limited = replace(
         options,
-        ram_limit=ram and ram.bytes,
-        flash_limit=flash and flash.bytes - flash_margin,
+        ram_limit=ram.bytes if ram else None,
+        flash_limit=flash.bytes - flash_margin if flash else None,
         spend_ram=options.ram_limit is not None,
     )
     announce("Optimizing the graph")
@@ -94,6 +94,7 @@ def lower(
     optimized = run_passes(model.graph, passes, options.disabled_passes)
     announce(f"Planning for {target.name}")
     program = backend.lower(model, optimized, limited)
+    program = replace(program, notes=(*model.notes, *program.notes))
     check_no_overlap(program.schedule)
     return Lowered(program, target, limited, ram, flash)
 

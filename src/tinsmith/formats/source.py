@@ -32,6 +32,7 @@ class Model:
     """The user's own input for the known-answer test."""
     hints: object | None = None
     """The user's hand placement, which only the chip's backend reads."""
+    notes: tuple[str, ...] = ()
 
     @property
     def is_vendor_compiled(self) -> bool:

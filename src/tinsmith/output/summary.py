@@ -31,7 +31,7 @@ def summarize(program: Program, name: str) -> ModelSummary:
         fast_ram_bytes=npu.fast_ram_bytes if npu else 0,
         io="callbacks" if program.uses_callbacks else "arena",
         macs=sum(node.macs for node in graph.nodes),
-        npu_cycles_estimate=npu and npu.cycles,
+        npu_cycles_estimate=npu.cycles if npu else None,
         npu_summary=dict(npu.summary) if npu else {},
         npu_maps=dict(npu.maps) if npu else {},
         inputs=tuple(map(tensor_info, graph.inputs)),

@@ -24,6 +24,8 @@ class Options:
     spend_ram: bool = False
     """The user named the RAM limit, so all of it may be used for speed."""
     disabled_passes: frozenset[str] = frozenset()
+    distrusted_layers: frozenset[int] = frozenset()
+    """Source layers that a vendor's compiler got wrong, and that must stay on the CPU."""
     io: Io = "arena"
     runtime: Runtime = "none"
     keep_placement: bool = False

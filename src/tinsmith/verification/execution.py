@@ -66,7 +66,7 @@ class Execution:
         job = (len(self.outcome.npu_jobs) - 1) % self.build.job_count
         later = [p for p in self.build.probes if p.job == job and p.operation >= faulty]
         probe = min(later, key=lambda probe: probe.operation, default=None)
-        return probe and self.build.graph.label(self.build.graph.nodes[probe.node])
+        return self.build.graph.label(self.build.graph.nodes[probe.node]) if probe else None
 
 
 def execute(

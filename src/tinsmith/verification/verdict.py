@@ -74,10 +74,10 @@ def _verify_on(
         cpu_cycles_estimate=(measured[0].cycles or None) if measured else None,
         npu_cycles_estimate=shipping.outcome.npu_cycles or build.npu_cycles,
         arena_bytes=build.arena_bytes,
-        static_ram_bytes=footprint and footprint.static_ram_bytes,
+        static_ram_bytes=footprint.static_ram_bytes if footprint else None,
         stack_bytes=max((inference.stack_bytes for inference in measured), default=None),
-        flash_bytes=footprint and footprint.flash_bytes,
-        code_bytes=footprint and footprint.code_bytes,
+        flash_bytes=footprint.flash_bytes if footprint else None,
+        code_bytes=footprint.code_bytes if footprint else None,
         profile=_profile(build, traced) if measured else (),
         notes=tuple(machine.notes),
     )
@@ -126,7 +126,9 @@ class _Judge:
                     message = f"Output {number} is wrong on input {index}: {detail}."
                     writer = graph.producers.get(tensor) if names_layer else None
                     remedy = self._remedy(index, number)
-                    yield Problem("mismatch", message, remedy, writer and graph.label(writer))
+                    yield Problem(
+                        "mismatch", message, remedy, graph.label(writer) if writer else None
+                    )
 
     def _remedy(self, index: int, number: int) -> str:
         build = self._build

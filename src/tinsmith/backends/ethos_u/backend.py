@@ -40,7 +40,10 @@ class EthosUBackend:
             reason = "It uses the MAX7800x's arithmetic, which the Ethos-U lacks."
             return self._cpu_only(optimized, options, dict.fromkeys(optimized.nodes, reason))
         folded = run_passes(optimized, [Pass(FOLD_WIDTH, fold_width)], options.disabled_passes)
-        submitted = {graph: Submission(graph) for graph in {optimized, folded, model.graph}}
+        submitted = {
+            graph: Submission(graph, options.distrusted_layers)
+            for graph in {optimized, folded, model.graph}
+        }
         result = search(
             self.settings,
             submitted[model.graph].model,
@@ -72,6 +75,7 @@ class EthosUBackend:
             npu_part(partition.graph, self.settings.hardware, options.name, result.cycles),
             summary=summary(self.settings, result),
             probes=tuple(submission.probes(result)),
+            is_foreign_code=True,
         )
         peak = graph.label(graph.nodes[submission.peak_node(result)])
         tflite = submission.for_tflite_micro(result) if options.runtime == "tflm" else None

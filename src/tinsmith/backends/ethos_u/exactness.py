@@ -1,20 +1,29 @@
 """Where Vela's result would differ from TFLite Micro's, and how each case is avoided."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from tinsmith import ops
 from tinsmith.ir import Graph, Node
 
 
-def reason_to_withhold(node: Node) -> str | None:
+def reason_to_withhold(graph: Graph, node: Node, distrusted: Collection[int]) -> str | None:
     """Why a node that Vela would take must stay on the CPU."""
+    operator = node.operator
+    if any(source in distrusted for source in node.sources):
+        return "Vela's code for it gave wrong results in the simulator."
     keeps_values = isinstance(
-        node.operator, ops.Pool | ops.Pad | ops.Reshape | ops.Slice | ops.Transpose
+        operator, ops.Pool | ops.Pad | ops.Reshape | ops.Slice | ops.Transpose
     )
     if keeps_values and node.input.quantization != node.output.quantization:
-        return (
-            "Its input and output scales differ; the NPU would rescale, and TFLite Micro does not."
-        )
+        return "Its input and output scales differ, and the NPU would rescale where TFLM does not."
+    if isinstance(operator, ops.Slice) and len(node.input.shape) == 4 and node.input.shape[0] > 1:
+        return "Vela 5.2 miscompiles slices of a batch of images."
+    if isinstance(operator, ops.Quantize) and node.output.dtype.kind == "u":
+        maker = graph.producers.get(node.input)
+        is_depthwise = maker and isinstance(maker.operator, ops.DepthwiseConv2D)
+        if maker and is_depthwise and maker.inputs[1].shape[1:3] == (1, 1):
+            return "Vela 5.2 miscompiles a change to uint8 after a 1x1 depthwise convolution."
     return None
 
 

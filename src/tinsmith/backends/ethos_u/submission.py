@@ -1,7 +1,7 @@
 """A graph as we hand it to Vela, and Vela's answer in terms of that graph."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from tinsmith import ops
@@ -29,10 +29,11 @@ class Partition:
 
 
 class Submission:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, distrusted: Collection[int] = ()) -> None:
         self.graph = hoist_activations_over_transposes(with_standard_padding(graph))
         self._file = TfliteModel(self.graph)
-        self._withheld = {n: why for n in self.graph.nodes if (why := reason_to_withhold(n))}
+        reasons = {n: reason_to_withhold(self.graph, n, distrusted) for n in self.graph.nodes}
+        self._withheld = {node: reason for node, reason in reasons.items() if reason}
         model = self._file.model
         for node, operator in zip(self.graph.nodes, model.subgraphs[0].operators, strict=True):
             if node in self._withheld:

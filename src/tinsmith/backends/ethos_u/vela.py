@@ -117,7 +117,7 @@ def _run_batch(
             ],
         }
         log, ending = _run_worker(json.dumps(batch), _SECONDS_PER_REQUEST * len(requests))
-        rejections = {}
+        rejections: dict[str, str] = {}
         for tensor, why in _REJECTION.findall(log):
             sentences = ". ".join(line.strip().rstrip(".") for line in why.splitlines())
             # Vela renames the output of an operator that has a fused activation.

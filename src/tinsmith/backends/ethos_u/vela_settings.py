@@ -60,7 +60,7 @@ class VelaSettings:
 
     def ini_text(self) -> str:
         hardware = self.hardware
-        sections = {
+        sections: dict[str, Mapping[str, object]] = {
             "architecture": {"macs": hardware.macs // hardware.cores, "cores": hardware.cores},
             # The names matter: Vela takes the bus width from words in the system's name.
             "vela": {"system_config_name": self.system_name, "memory_mode_name": self.mode_name},

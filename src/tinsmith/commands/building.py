@@ -1,0 +1,130 @@
+"""From a loaded model to the files of a folder that fits its limits and is proved right."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tinsmith.boards.target import Target
+from tinsmith.commands.emission import Draft, code_bytes_estimate, draft_folder
+from tinsmith.commands.lowering import Lowered, lower
+from tinsmith.emulation.toolchain import Compiler
+from tinsmith.errors import TinsmithError, raise_if_any
+from tinsmith.formats.source import Model
+from tinsmith.output.folder import write_files
+from tinsmith.output.record import read_build
+from tinsmith.program.model import Program
+from tinsmith.program.options import Options
+from tinsmith.progress import announce
+from tinsmith.results import CompileResult, VerifyResult
+from tinsmith.verification.inputs import seeded_samples
+from tinsmith.verification.programs import measure_footprint
+from tinsmith.verification.verdict import DEFAULT_SAMPLES, verify_build
+
+_TRIES_TO_FIT_FLASH = 3
+_TRIES_TO_AVOID_MISCOMPILES = 6
+
+
+@dataclass(frozen=True)
+class Compiled:
+    draft: Draft
+    verification: VerifyResult | None
+
+    @property
+    def files(self) -> dict[str, str | bytes]:
+        return self.draft.with_report(self.verification)
+
+    def result(self, folder: Path) -> CompileResult:
+        return CompileResult(
+            directory=folder,
+            name=self.draft.summary.name,
+            target=self.draft.target.name,
+            arena_bytes=self.draft.summary.arena_bytes,
+            models=(self.draft.summary,),
+            verdict=self.verification.verdict if self.verification else None,
+            verification=self.verification,
+            notes=self.draft.notes,
+        )
+
+
+def compile_model(
+    source: Model,
+    board: Target,
+    options: Options,
+    *,
+    reference: Model | None,
+    ignore_memory_limits: bool = False,
+    verify: bool = True,
+    compiler: Compiler = "clang",
+) -> Compiled:
+    """If a vendor's compiler gets a layer wrong, that layer is moved to the CPU."""
+    failures: list[VerifyResult] = []
+    while len(failures) < _TRIES_TO_AVOID_MISCOMPILES:
+        program, draft = _fitted(source, reference, board, options, ignore_memory_limits, compiler)
+        result = _verified(draft, source, compiler) if verify else None
+        if result is None or result.ok:
+            return Compiled(draft, result)
+        failures.append(result)
+        if not (suspects := _suspects(program, result.first_wrong_layer)):
+            break
+        options = replace(options, distrusted_layers=options.distrusted_layers | suspects)
+    raise TinsmithError(*failures[0].errors)
+
+
+def _suspects(program: Program, wrong_layer: str | None) -> frozenset[int]:
+    """The wrong layer if it is on the NPU; otherwise the NPU's layers that feed it."""
+    graph = program.graph
+    if program.npu is None or not program.npu.is_foreign_code:
+        return frozenset()
+    nodes = [node for node in graph.nodes if graph.label(node) == wrong_layer]
+    while nodes and not any(program.placements[node].runs_on == "npu" for node in nodes):
+        feeding = (graph.producers.get(tensor) for node in nodes for tensor in node.inputs)
+        nodes = list(dict.fromkeys(filter(None, feeding)))
+    on_npu = (node for node in nodes if program.placements[node].runs_on == "npu")
+    return frozenset(source for node in on_npu for source in node.sources)
+
+
+def _fitted(
+    source: Model,
+    reference: Model | None,
+    board: Target,
+    options: Options,
+    ignores_target_limits: bool,
+    compiler: Compiler,
+) -> tuple[Program, Draft]:
+    margin, tries_left = 0, _TRIES_TO_FIT_FLASH
+    while True:
+        lowered = lower(
+            source, board, options, ignores_target_limits=ignores_target_limits, flash_margin=margin
+        )
+        raise_if_any([*lowered.ram_problems(), *lowered.flash_problems(None)])
+        announce("Writing C")
+        draft = draft_folder(source, reference, lowered)
+        code_bytes = _code_bytes_if_tight(draft, lowered, compiler)
+        if not (over := list(lowered.flash_problems(code_bytes))):
+            return lowered.program, draft
+        if not (tries_left := tries_left - 1):
+            raise TinsmithError(*over)
+        # Lowering went by estimates, so it is asked for less; at last for the least there is.
+        assert lowered.flash and code_bytes is not None
+        excess = lowered.program.constant_bytes + code_bytes - lowered.flash.bytes
+        margin = lowered.flash.bytes if tries_left == 1 else 2 * excess
+
+
+def _code_bytes_if_tight(draft: Draft, lowered: Lowered, compiler: Compiler) -> int | None:
+    """Building takes time, so the code is measured only if it could break the flash limit."""
+    program = lowered.program
+    at_most = program.constant_bytes + 4 * code_bytes_estimate(program)
+    if lowered.flash is None or at_most <= lowered.flash.bytes:
+        return None
+    with tempfile.TemporaryDirectory(prefix="tinsmith-") as folder:
+        write_files(Path(folder), draft.files)
+        footprint = measure_footprint(read_build(Path(folder)), compiler)
+    return footprint.flash_bytes - program.constant_bytes if footprint else None
+
+
+def _verified(draft: Draft, model: Model, compiler: Compiler) -> VerifyResult:
+    with tempfile.TemporaryDirectory(prefix="tinsmith-") as folder:
+        write_files(Path(folder), draft.files)
+        build = read_build(Path(folder))
+        samples = seeded_samples(build.graph, DEFAULT_SAMPLES, model.sample)
+        return verify_build(build, samples, compiler)
