@@ -210,10 +210,20 @@ class LinearAdd:
     multipliers: tuple[int, int]
     addend: int
     shift: int
+    doubtful: int = 0
+    """Where the bits that are shifted out are below this, the output may be one too high."""
+    doubtful_share: float = 0
+    """Of all pairs of inputs."""
 
 
 def linear_add(node: Node) -> LinearAdd | None:
     """A form that equals the node on all 65,536 pairs of stored inputs, if the search finds one."""
+    form = nearly_linear_add(node)
+    return form if form and not form.doubtful else None
+
+
+def nearly_linear_add(node: Node) -> LinearAdd | None:
+    """The form with the narrowest doubtful range, which is usually empty."""
     operator = node.operator
     assert isinstance(operator, ops.Add)
     stored = np.arange(-128, 128)
@@ -230,14 +240,19 @@ def linear_add(node: Node) -> LinearAdd | None:
 
     # Each pair bounds the addend from below and above, except where the clamp takes over.
     least = np.where(wanted > low, wanted << shift, -(2**62))
-    beyond = np.where(wanted < high, (wanted + 1) << shift, 2**62)
+    most = np.where(wanted < high, ((wanted + 1) << shift) - 1, 2**62)
     nearest = [round(slope * 2**shift) for slope in slopes]
-    changes = sorted(itertools.product(range(-3, 4), repeat=2), key=lambda c: abs(c[0]) + abs(c[1]))
+    changes = sorted(itertools.product(range(-2, 3), repeat=2), key=lambda c: abs(c[0]) + abs(c[1]))
+    best = None
     for change_a, change_b in changes:
         multipliers = (nearest[0] + change_a, nearest[1] + change_b)
         sums = a * multipliers[0] + b * multipliers[1]
-        first, last = int((least - sums).max()), int((beyond - sums).min()) - 1
-        addend = min(max(round((at_origin + 0.5) * 2**shift), first), last)
-        if first <= last and _fits(sums + addend).all():
-            return LinearAdd(multipliers, addend, shift)
-    return None
+        first, last = int((least - sums).max()), int((most - sums).min())
+        addend = max(min(round((at_origin + 0.5) * 2**shift), last), first)
+        doubtful = max(addend - last, 0)
+        if doubtful < (best.doubtful if best else 1 << shift) and _fits(sums + addend).all():
+            share = float(np.mean((sums + addend) % (1 << shift) < doubtful))
+            best = LinearAdd(multipliers, addend, shift, doubtful, share)
+            if not doubtful:
+                break
+    return best

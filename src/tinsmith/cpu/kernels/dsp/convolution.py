@@ -7,7 +7,7 @@ import numpy as np
 
 from tinsmith import ops
 from tinsmith.cpu.kernels.dsp.common import BASICS, inside_outputs, routine, with_activation
-from tinsmith.cpu.kernels.dsp.products import PRODUCTS, PackedFilters
+from tinsmith.cpu.kernels.dsp.products import PRODUCTS, Block, PackedFilters
 from tinsmith.cpu.kernels.exact_forms import Filters
 from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
 from tinsmith.cpu.kernels.portable.common import WINDOW, window_fields
@@ -106,7 +106,7 @@ def _pointwise(site: Site, row_count: int, row_pixels: int) -> list[Kernel]:
             lanes=lanes,
             widen=widen.name,
         )
-        fields = _product_fields(node, packed, constant, lanes, row_pixels)
+        fields = _block_fields(node, packed, constant, lanes, row_pixels)
         per_pixel = layout.run_instructions + (0 if layout.unrolls_pixels else 5)
         multiplying = _multiplying(packed, lanes)
         return Kernel(
@@ -116,8 +116,26 @@ def _pointwise(site: Site, row_count: int, row_pixels: int) -> list[Kernel]:
             scratch_bytes=8 * packed.quads * lanes,
         )
 
-    counts = _lane_counts(packed, row_count * row_pixels)
-    return [with_activation(kernel(lanes), node) for lanes in counts]
+    kernels = [kernel(lanes) for lanes in _lane_counts(packed, row_count * row_pixels)]
+    if layout.run_bytes % 4 == 0:
+        kernels.append(_direct(node, packed, constant, row_count, row_pixels))
+    return [with_activation(kernel, node) for kernel in kernels]
+
+
+def _direct(
+    node: Node, packed: PackedFilters, records: Constant, row_count: int, row_pixels: int
+) -> Kernel:
+    block = packed.block(1, 1, is_direct=True)
+    multiply = block.routine()
+    name = f"{multiply.name}_rows"
+    code = routine(name, "dense_direct", 70, multiply, multiply=multiply.name)
+    fields = {**_product_fields(node, packed, records, block), "row_pixels": row_pixels}
+    row_cost = row_pixels * (10 + packed.instructions(block))
+    return Kernel(
+        (Invocation(code, f"{name}_t", fields),),
+        lambda rows: 12 + rows * row_cost,
+        RowMap(row_count, row_count),
+    )
 
 
 def _sliding(
@@ -144,7 +162,7 @@ def _sliding(
     invocations = []
     for group, constant in enumerate(groups):
         fields = {
-            **_product_fields(node, packed, constant, lanes, width),
+            **_block_fields(node, packed, constant, lanes, width),
             **window_fields(node),
             "input_channels": node.input.channels,
             "input_zero_point": node.input.zero_point,
@@ -177,23 +195,30 @@ def _lane_counts(packed: PackedFilters, pixels: int) -> range:
 
 def _multiplying(packed: PackedFilters, lanes: int) -> Callable[[int], float]:
     """The instructions for a number of pixels."""
-    costs = [0, *(10 + packed.instructions(pixels, lanes) for pixels in range(1, lanes + 1))]
+    costs = [0, *(10 + packed.instructions(packed.block(n, lanes)) for n in range(1, lanes + 1))]
     return lambda pixels: pixels // lanes * costs[lanes] + costs[pixels % lanes]
 
 
-def _product_fields(
+def _block_fields(
     node: Node, packed: PackedFilters, records: Constant, lanes: int, row_pixels: int
 ) -> dict[str, Field]:
+    """With a routine for a whole block, and for each remainder that a band of rows can leave."""
     all_pixels = node.output.size // node.output.channels
     sizes = {lanes, *(p % lanes for p in range(row_pixels, all_pixels + 1, row_pixels)[:lanes])}
+    blocks = [packed.block(pixels, lanes) for pixels in range(1, lanes + 1)]
+    return {
+        **_product_fields(node, packed, records, blocks[-1]),
+        "multiply": [block.routine() if block.pixels in sizes else None for block in blocks],
+    }
+
+
+def _product_fields(
+    node: Node, packed: PackedFilters, records: Constant, block: Block
+) -> dict[str, Field]:
     return {
         "products.records": records,
         "products.output_stride": node.output.channels,
-        "products.column_bytes": 8 * packed.quads * lanes,
+        "products.column_bytes": 2 * packed.quads * block.bytes_per_word,
         "products.filter_count": packed.count,
         "products.zero_point": node.output.zero_point,
-        "multiply": [
-            packed.block(pixels, lanes).routine() if pixels in sizes else None
-            for pixels in range(1, lanes + 1)
-        ],
     }

@@ -43,7 +43,7 @@ class PackedFilters:
             return [cls(_records(weights, form, part), count, quads, step, False) for part in parts]
         return [cls(_wide_records(weights, filters, part), count, quads, 0, True) for part in parts]
 
-    def block(self, pixels: int, lanes: int) -> "Block":
+    def block(self, pixels: int, lanes: int, is_direct: bool = False) -> "Block":
         step_quads = 2 if lanes == 1 else 1
         first_quads = (self.quads - 1) % step_quads + 1
         steps = (self.quads - first_quads) // step_quads
@@ -55,11 +55,11 @@ class PackedFilters:
         else:
             entry_steps = (steps - 1) % loop_steps + 1
         shape = (step_quads, first_quads, entry_steps, loop_steps)
-        return Block(pixels, lanes, *shape, self.negative_step, self.is_wide)
+        return Block(pixels, lanes, *shape, self.negative_step, self.is_wide, is_direct)
 
-    def instructions(self, pixels: int, lanes: int) -> float:
-        """For one call of that block."""
-        block = self.block(pixels, lanes)
+    def instructions(self, block: "Block") -> float:
+        """For one call."""
+        pixels = block.pixels
         steps = math.ceil(self.quads / block.step_quads)
         looping = 2 * math.ceil(steps / block.loop_steps) if block.loop_steps else 0
         sums = steps * block.step_instructions + looping
@@ -85,6 +85,17 @@ class Block:
     loop_steps: int
     negative_step: int
     is_wide: bool
+    is_direct: bool
+    """Its one column is the int8 input itself, in whole aligned words."""
+
+    @property
+    def column_type(self) -> str:
+        return "int8_t" if self.is_direct else "int16_t"
+
+    @property
+    def bytes_per_word(self) -> int:
+        """Of all columns together, for each word of weights."""
+        return 2 if self.is_direct else 4 * self.lanes
 
     @property
     def first_sums(self) -> list[str]:
@@ -109,14 +120,14 @@ class Block:
     @property
     def step_instructions(self) -> int:
         words = 2 * self.step_quads
-        return (
-            1 + words // self.words_per_load(words) + words * (2 * self.pixels + 1 + self.is_wide)
-        )
+        unpacking = 1 + self.is_wide + self.is_direct
+        return 1 + words // self.words_per_load(words) + words * (2 * self.pixels + unpacking)
 
     def routine(self) -> Routine:
         template = "multiply_wide" if self.is_wide else "multiply"
         depth = 4 * (self.first_quads + self.entry_steps * self.step_quads)
-        name = f"{template}_{self.pixels}_of_{self.lanes}_by_{depth}"
+        columns = "direct" if self.is_direct else f"{self.pixels}_of_{self.lanes}"
+        name = f"{template}_{columns}_by_{depth}"
         name += "_and_more" * bool(self.loop_steps) + "_signed" * bool(self.negative_step)
         loop_bytes = 4 * self.step_instructions * (1 + max(self.loop_steps, self.entry_steps))
         if self.is_wide:

@@ -18,7 +18,7 @@ def kernels(site: Site) -> Sequence[Kernel]:
         case ops.Pool():
             return pooling.pool(site, operator)
         case ops.Add():
-            return [elementwise.add(site, operator)]
+            return elementwise.add(site, operator)
         case ops.Unary():
             return [elementwise.unary(site, operator)]
         case ops.Softmax():

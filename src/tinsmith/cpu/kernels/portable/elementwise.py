@@ -3,6 +3,7 @@
 import numpy as np
 
 from tinsmith import ops
+from tinsmith.cpu.kernels.exact_forms import has_plain_arithmetic, nearly_linear_add
 from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, elementwise_rows
 from tinsmith.cpu.kernels.portable.common import (
     CLAMP,
@@ -18,12 +19,13 @@ from tinsmith.ops.fixed_point import split_factor
 from tinsmith.program.actions import Overlap
 from tinsmith.program.code import Routine
 
+_ADD_INSTRUCTIONS = 78
 _ADD_PAIR = routine("add_pair", 200, RESCALE, headroom_bits=ADD_HEADROOM_BITS)
 _ADD = routine("add", 120, _ADD_PAIR)
 _BROADCAST_ADD = routine("broadcast_add", 220, _ADD_PAIR)
 
 
-def add(site: Site, operator: ops.Add) -> Kernel:
+def add(site: Site, operator: ops.Add) -> list[Kernel]:
     node = site.node
     multipliers, shifts = zip(*map(split_factor, operator.factors(node)), strict=True)
     scaling = {
@@ -34,12 +36,41 @@ def add(site: Site, operator: ops.Add) -> Kernel:
     }
     fields: dict[str, Field] = {f"scaling.{name}": value for name, value in scaling.items()}
     if all(tensor.size == node.output.size for tensor in node.inputs):
-        return _by_rows(site, _ADD, fields, instructions_each=55)
+        return [
+            _by_rows(site, _ADD, fields, _ADD_INSTRUCTIONS),
+            *_linear_add(site, operator, fields),
+        ]
     shape = node.output.shape
     axes = merged_axes(shape, *(_broadcast_strides(t.shape, shape) for t in node.inputs))
     fields |= {"axis_count": len(axes), "axes": axes, "size": node.output.size}
     invocation = Invocation(_BROADCAST_ADD, "broadcast_add_t", fields, inputs=(0, 1))
-    return Kernel((invocation,), lambda _: node.output.size * (60 + 12 * len(axes)))
+    return [Kernel((invocation,), lambda _: node.output.size * (60 + 12 * len(axes)))]
+
+
+def _linear_add(site: Site, operator: ops.Add, scaling: dict[str, Field]) -> list[Kernel]:
+    form = nearly_linear_add(site.node) if has_plain_arithmetic(site.node) else None
+    if form is None:
+        return []
+    low, high = operator.activation.limits(site.node.output)
+    has_doubts, is_clamped = bool(form.doubtful), (low, high) != (-128, 127)
+    code = routine(
+        f"linear_add_{form.shift}{'_clamped' * is_clamped}{'_checked' * has_doubts}",
+        240 + 100 * is_clamped + 200 * has_doubts,
+        _ADD_PAIR if has_doubts else CLAMP,
+        template="linear_add",
+        shift=form.shift,
+        is_clamped=is_clamped,
+        has_doubts=has_doubts,
+    )
+    fields: dict[str, Field] = {
+        **({**scaling, "doubtful": form.doubtful} if has_doubts else {}),
+        "multipliers": form.multipliers,
+        "addend": form.addend,
+        "output_min": low,
+        "output_max": high,
+    }
+    each = 8 + 6 * is_clamped + 4 * has_doubts + _ADD_INSTRUCTIONS * form.doubtful_share
+    return [_by_rows(site, code, fields, each)]
 
 
 def unary(site: Site, operator: ops.Unary) -> Kernel:
@@ -72,7 +103,9 @@ def unary(site: Site, operator: ops.Unary) -> Kernel:
     return _by_rows(site, typed("requantize", 160, RESCALE), fields, instructions_each=25)
 
 
-def _by_rows(site: Site, code: Routine, fields: dict[str, Field], instructions_each: int) -> Kernel:
+def _by_rows(
+    site: Site, code: Routine, fields: dict[str, Field], instructions_each: float
+) -> Kernel:
     node = site.node
     rows = elementwise_rows(node)
     row_size = node.output.size // rows.count

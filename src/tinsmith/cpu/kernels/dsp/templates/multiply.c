@@ -5,7 +5,7 @@
  * sum, so only the second filter's weights need unpacking. A record ends with a multiplier and an
  * addend for each filter, and a word of bytes: two shifts, and whether another record follows. */
 #if USE_DSP
-{% call assembly.function(name, ["const products_t *products", "const int16_t *columns", "int8_t *output"]) %}
+{% call assembly.function(name, ["const products_t *products", "const %s *columns" | format(block.column_type), "int8_t *output"]) %}
 push {r4-r11, lr}
 mov r3, r2
 ldm r0, {r0, r4, r5}
@@ -41,16 +41,16 @@ pop {r4-r11, pc}
 {% endcall %}
 
 #else
-static void {{ name }}(const products_t *products, const int16_t *columns, int8_t *output)
+static void {{ name }}(const products_t *products, const {{ block.column_type }} *columns, int8_t *output)
 {
-    const int32_t words = products->column_bytes / {{ 4 * block.lanes }};
+    const int32_t words = products->column_bytes / {{ block.bytes_per_word }};
     for (const uint32_t *record = products->records;; record += words + 7, output += 2) {
         const uint32_t *const scaling = record + 2 + words, shifts = scaling[4];
         for (int32_t pixel = 0; pixel < {{ block.pixels }}; pixel++) {
             int8_t *const results = output + pixel * products->output_stride;
             uint32_t both = record[0], second = record[1];
             for (int32_t i = 0; i < words; i++) {
-                const int16_t *const values = columns + 2 * ({{ block.lanes }} * i + pixel);
+                {{ product_loop.plain_values(block) }}
                 const uint32_t weights = record[2 + i];
                 both += (uint32_t)(values[0] * low_half(weights) + values[1] * high_half(weights));
                 second += (uint32_t)(values[0] * (int8_t)weights + values[1] * (int8_t)(weights >> 16));

@@ -3,7 +3,7 @@
 /* One record's sums for {{ block.pixels }} of {{ block.lanes }} columns: the second filter's, then the first's. Here the
  * bytes of a weight word are the two filters' own weights. */
 #if USE_DSP
-{% call assembly.function(name ~ "_sums", ["const uint32_t *record", "const int16_t *columns", "int32_t column_bytes", "uint32_t *sums"]) %}
+{% call assembly.function(name ~ "_sums", ["const uint32_t *record", "const %s *columns" | format(block.column_type), "int32_t column_bytes", "uint32_t *sums"]) %}
 push {r3-r11, lr}
 add r2, r1, r2
 {{ product_loop.sums(block) }}
@@ -13,13 +13,13 @@ pop {r3-r11, pc}
 {% endcall %}
 
 #else
-static void {{ name }}_sums(const uint32_t *record, const int16_t *columns, int32_t column_bytes,
+static void {{ name }}_sums(const uint32_t *record, const {{ block.column_type }} *columns, int32_t column_bytes,
     uint32_t *sums)
 {
     for (int32_t pixel = 0; pixel < {{ block.pixels }}; pixel++) {
         uint32_t first = record[0], second = record[1];
-        for (int32_t i = 0; i < column_bytes / {{ 4 * block.lanes }}; i++) {
-            const int16_t *const values = columns + 2 * ({{ block.lanes }} * i + pixel);
+        for (int32_t i = 0; i < column_bytes / {{ block.bytes_per_word }}; i++) {
+            {{ product_loop.plain_values(block) }}
             const uint32_t weights = record[2 + i];
             first += (uint32_t)(values[0] * (int8_t)(weights >> 8) + values[1] * (int8_t)(weights >> 24));
             second += (uint32_t)(values[0] * (int8_t)weights + values[1] * (int8_t)(weights >> 16));
@@ -31,7 +31,7 @@ static void {{ name }}_sums(const uint32_t *record, const int16_t *columns, int3
 #endif
 
 /* For sums of any size and any factor. A record ends with a multiplier and a shift for each filter. */
-KERNEL void {{ name }}(const products_t *products, const int16_t *columns, int8_t *output)
+KERNEL void {{ name }}(const products_t *products, const {{ block.column_type }} *columns, int8_t *output)
 {
     const int32_t zero = products->zero_point;
     const uint32_t *record = products->records;
@@ -41,7 +41,7 @@ KERNEL void {{ name }}(const products_t *products, const int16_t *columns, int8_
         const int32_t is_first = !(filter & 1);
         if (is_first) {
             {{ name }}_sums(record, columns, products->column_bytes, sums);
-            record += 2 + products->column_bytes / {{ 4 * block.lanes }};
+            record += 2 + products->column_bytes / {{ block.bytes_per_word }};
         }
         for (int32_t pixel = 0; pixel < {{ block.pixels }}; pixel++) {
             const int32_t sum = (int32_t)sums[is_first * {{ block.pixels }} + pixel];

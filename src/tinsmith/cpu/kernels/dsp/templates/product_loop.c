@@ -9,7 +9,13 @@ ldm r0!, { {{- weights | join(", ") -}} }
 {% set at = loop.index0 % per_load * block.pixels %}
 {% set values = block.value_registers[at:at + block.pixels] %}
 {% set from_bias = is_first and loop.first %}
-{% if at == 0 and block.pixels == block.lanes %}
+{% if at == 0 and block.is_direct %}
+ldm r1!, { {{- block.value_registers[:2 * quads:2] | join(", ") -}} }
+{% for even, odd in block.value_registers[:2 * quads] | batch(2) %}
+sxtb16 {{ odd }}, {{ even }}, ror #8
+sxtb16 {{ even }}, {{ even }}
+{% endfor %}
+{% elif at == 0 and block.pixels == block.lanes %}
 ldm r1!, { {{- block.value_registers[:per_load * block.pixels] | join(", ") -}} }
 {% elif at == 0 %}
 {{ "ldrd" if block.pixels == 2 else "ldr" }} {{ values | join(", ") }}, [r1], #{{ 4 * block.lanes }}
@@ -53,4 +59,13 @@ bne 2b
 {% else %}
 {{ steps(block, block.entry_steps) }}
 {% endif %}
+{% endmacro %}
+
+{# In the plain C twin, the two values that meet weight word `i`. #}
+{% macro plain_values(block) %}
+{% if block.is_direct %}
+const int8_t values[2] = {columns[2 * i - i % 2], columns[2 * i - i % 2 + 2]};
+{%- else %}
+const int16_t *const values = columns + 2 * ({{ block.lanes }} * i + pixel);
+{%- endif %}
 {% endmacro %}
