@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import textwrap
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -111,6 +112,36 @@ def write_checkpoint(
     content = {"epoch": 1, "arch": arch, "state_dict": dict(state), "optimizer_type": optimizer}
     path.write_bytes(torch_save(content, legacy))
     return path
+
+
+@dataclass(frozen=True)
+class Files:
+    """A small network, as a user has it on disk."""
+
+    model: Path
+    config: Path
+    sample_input: Path
+
+    @classmethod
+    def write(cls, folder: Path, text: str, state: Mapping | None, sample: np.ndarray) -> "Files":
+        config, sample_input = folder / "network.yaml", folder / "sample.npy"
+        config.write_bytes(textwrap.dedent(text).encode())
+        np.save(sample_input, np.asarray(sample))
+        model = write_checkpoint(folder / "network.pth.tar", state) if state else config
+        return cls(model, config, sample_input)
+
+    @property
+    def keywords(self) -> dict[str, Path]:
+        return {"config": self.config, "sample_input": self.sample_input}
+
+    def load(self, rounds: bool = False, **overrides: Any) -> Model:
+        options = ImportOptions(self.config, self.sample_input, None, rounds)
+        return load_ai8x(self.model, self.model.read_bytes(), options, Overrides(**overrides))
+
+
+def noise(*shape: int, bits: int = 8, seed: int = 0) -> np.ndarray:
+    random = np.random.default_rng([seed, *shape])
+    return random.integers(-(2 ** (bits - 1)), 2 ** (bits - 1), shape)
 
 
 def without_placement(text: str) -> str:

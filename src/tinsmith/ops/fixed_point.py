@@ -36,7 +36,7 @@ def rounding_shift(values: ArrayLike, bits: ArrayLike) -> Array:
 
 
 def saturating_left_shift(values: Array, bits: int) -> Array:
-    return np.clip(values << bits, INT32_MIN, INT32_MAX)
+    return np.asarray(np.clip(values << bits, INT32_MIN, INT32_MAX))
 
 
 def split_factor(factor: float) -> tuple[int, int]:

@@ -41,7 +41,7 @@ class Weighted(rules.CheckedOperator):
     def factors(self, node: Node) -> Array:
         """The real factor from accumulator to output, for each output channel."""
         scales = np.broadcast_to(node.inputs[1].scales, node.output.channels)
-        return node.input.scale * scales / node.output.scale
+        return np.asarray(node.input.scale * scales / node.output.scale)
 
     def rescale(self, node: Node) -> Rescale:
         if self.arithmetic == Arithmetic.AI8X:

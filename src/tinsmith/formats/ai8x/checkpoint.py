@@ -56,6 +56,8 @@ class _Storage:
 
 def read_checkpoint(path: Path, data: bytes) -> Checkpoint:
     try:
+        if data.startswith(b"version https://git-lfs"):
+            raise ValueError("it is a Git LFS pointer, not the file that it points to")
         read = _read_zip if data.startswith(b"PK") else _read_legacy
         content, storage_bytes = read(path, data)
         return _checkpoint(path, content, storage_bytes)

@@ -59,6 +59,7 @@ def load_ai8x(
         suffix=".npz",
         sample=None if sample is None else [sample],
         hints=network_hints(description, steps, weights, graph, overrides.settings),
+        notes=tuple(notes),
     )
 
 
@@ -87,7 +88,8 @@ def _missing_weights(steps: Sequence[Step]) -> Iterator[Problem]:
         if layer.is_weighted and not layer.bypass:
             yield layer.problem(
                 "It has weights, which a YAML does not hold.",
-                "Give the quantized checkpoint as the model, and this file with --config.",
+                "Give the quantized checkpoint as the model and this file with --config, or give "
+                "ai8xize a --checkpoint-file.",
                 "missing_checkpoint",
             )
             return

@@ -67,8 +67,8 @@ def _inexpressible(node: Node, reason: str) -> TinsmithError:
     return refusal(
         "no_tflite_form",
         f"The layer that writes {node.output.name!r} {reason}, which a .tflite file cannot "
-        "express. Ethos-U targets and --runtime tflm need such a file.",
-        "Compile for a MAX7800x, Cortex-M or host target, without --runtime tflm.",
+        "express. --runtime tflm needs such a file.",
+        "Compile without --runtime tflm.",
     )
 
 

@@ -1,0 +1,5 @@
+# Your own build settings, which the Makefile reads first. For example:
+#
+#   BOARD = FTHR_RevA
+#   MAXIM_PATH = /opt/msdk
+#   PROJ_CFLAGS += -DCAMERA_WIDTH=64

@@ -1,0 +1,2 @@
+/* {{ banner }} */
+#define MXC_FCR (&stand_in_registers)

@@ -1,0 +1,150 @@
+/* {{ banner }} */
+#include <stdio.h>
+
+#include "mxc.h"
+
+#include "board.h"
+#include "cnn.h"
+
+#define CNN_CLOCK (1u << 25)
+#define INTERRUPT_ENABLES ((volatile uint32_t *)0xE000E100u)
+
+/* A project for the RISC-V core defines these; here its program runs on the Arm core too. */
+__attribute__((weak)) int riscv_main(void);
+__attribute__((weak)) void CNN_IRQHandler(void);
+
+stand_in_registers_t stand_in_registers;
+const uint32_t __FlashStart_[1] = {0};
+
+static void (*cnn_handler)(void), (*riscv_handler)(void);
+static int timed_by = -1;
+
+void npu_handler(void)
+{
+    cnn_handler();
+}
+
+void NVIC_EnableIRQ(IRQn_Type interrupt)
+{
+    cnn_handler = cnn_handler ? cnn_handler : CNN_IRQHandler;
+    INTERRUPT_ENABLES[interrupt / 32] = 1u << interrupt % 32;
+}
+
+void MXC_NVIC_SetVector(IRQn_Type interrupt, void (*handler)(void))
+{
+    if (interrupt == RISCV_IRQn) {
+        riscv_handler = handler;
+    } else {
+        cnn_handler = handler;
+        NVIC_EnableIRQ(interrupt);
+    }
+}
+
+void MXC_LP_EnterSleepMode(void)
+{
+    __asm__ volatile("wfi" ::: "memory");
+}
+
+void MXC_LP_EnterLowPowerMode(void)
+{
+    MXC_LP_EnterSleepMode();
+}
+
+void MXC_SYS_ClockEnable(mxc_sys_periph_clock_t clock)
+{
+    if (clock == MXC_SYS_PERIPH_CLOCK_CNN) {
+        MXC_GCR->pclkdis0 &= ~CNN_CLOCK;
+    } else if (clock == MXC_SYS_PERIPH_CLOCK_CPU1 && stand_in_registers.urvbootaddr) {
+        const int status = riscv_main();
+        if (status != 0) {
+            board_exit(status);
+        }
+        if (stand_in_registers.irq0 > 1) {
+            riscv_handler();
+        }
+    }
+}
+
+/* The last moment at which the outputs can be read, whatever the program did with them. */
+static void report_outputs(void)
+{
+    static uint32_t outputs[CNN_OUTPUT_WORDS];
+    uint32_t crc = 0xFFFFFFFFu;
+    cnn_unload(outputs);
+    for (uint32_t index = 0; index < CNN_OUTPUT_WORDS; index++) {
+        crc ^= outputs[index];
+        for (int bit = 0; bit < 32; bit++) {
+            crc = crc >> 1 ^ (crc & 1) * 0xEDB88320u;
+        }
+    }
+    printf("[outputs %08x]\n", (unsigned)~crc);
+}
+
+void MXC_SYS_ClockDisable(mxc_sys_periph_clock_t clock)
+{
+    if (clock == MXC_SYS_PERIPH_CLOCK_CNN) {
+        if (cnn_time != 0) {
+            report_outputs();
+        }
+        MXC_GCR->pclkdis0 |= CNN_CLOCK;
+    }
+}
+
+static void report_pins(mxc_gpio_regs_t *port, uint32_t mask, const char *state)
+{
+    for (unsigned pin = 0; pin < 32; pin++) {
+        if (mask >> pin & 1) {
+            printf("[P%u.%u %s]\n", (unsigned)(uintptr_t)port, pin, state);
+        }
+    }
+}
+
+int MXC_GPIO_Config(const mxc_gpio_cfg_t *setting)
+{
+    report_pins(setting->port, setting->mask, setting->func == MXC_GPIO_FUNC_OUT ? "out" : "in");
+    return 0;
+}
+
+void MXC_GPIO_OutSet(mxc_gpio_regs_t *port, uint32_t mask)
+{
+    report_pins(port, mask, "high");
+}
+
+void MXC_GPIO_OutClr(mxc_gpio_regs_t *port, uint32_t mask)
+{
+    report_pins(port, mask, "low");
+}
+
+void LED_On(unsigned number)
+{
+    printf("[LED %u on]\n", number);
+}
+
+void LED_Off(unsigned number)
+{
+    printf("[LED %u off]\n", number);
+}
+
+int MXC_Delay(uint32_t microseconds)
+{
+    printf("[delay %u us]\n", (unsigned)microseconds);
+    return 0;
+}
+
+void MXC_TMR_Delay(int timer, uint32_t microseconds)
+{
+    (void)timer;
+    MXC_Delay(microseconds);
+}
+
+void MXC_TMR_SW_Start(int timer)
+{
+    timed_by = timer;
+}
+
+/* No time passes in the emulator. */
+unsigned MXC_TMR_SW_Stop(int timer)
+{
+    printf("[timer %d %s]\n", timer, timer == timed_by ? "stopped" : "was not started");
+    return 0;
+}

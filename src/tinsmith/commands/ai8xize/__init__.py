@@ -1,0 +1,100 @@
+"""Writes an MSDK project where the vendor's generator would, once it has been proved."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tinsmith.backends.max7800x.ai8x_api.project import FOLDER
+from tinsmith.boards.catalog import load_target
+from tinsmith.codegen.names import default_name
+from tinsmith.commands.ai8xize import logs
+from tinsmith.commands.ai8xize.destination import check_destination, write_project
+from tinsmith.commands.ai8xize.proof import prove_project
+from tinsmith.commands.ai8xize.request import ProjectResult, Request
+from tinsmith.commands.lowering import Lowered, lower
+from tinsmith.errors import TinsmithError, raise_if_any, refusal
+from tinsmith.formats.ai8x.description import read_description
+from tinsmith.formats.ai8x.loader import load_ai8x
+from tinsmith.formats.files import read_bytes
+from tinsmith.formats.model import blockers
+from tinsmith.formats.source import ImportOptions, Model
+from tinsmith.program.options import Options
+from tinsmith.progress import announce
+from tinsmith.templating import render
+
+_VERIFIED = (
+    "Verified: on an emulated chip with a stand-in for the SDK, the sample's output equals the "
+    "reference."
+)
+
+
+def ai8xize(request: Request) -> ProjectResult:
+    check_destination(request.folder, request.overwrite)
+    model = _model(request)
+    lowered = _lowered(model, request)
+    program, name = lowered.program, lowered.options.name
+    assert program.npu is not None
+    announce("Writing C")
+    sources = {
+        file.path.removeprefix(f"{FOLDER}/"): render(file.template, file.parameters, library=name)
+        for file in program.npu.files
+        if file.path.startswith(f"{FOLDER}/")
+    }
+    notes = [*request.notes, *model.notes, *program.notes]
+    if request.verify:
+        notes += prove_project(sources, request.project, model, lowered.target)
+    result = ProjectResult(
+        directory=request.folder,
+        target=request.device,
+        files=(),
+        npu_cycles_estimate=program.npu.cycles,
+        verdict="exact" if request.verify else None,
+        notes=tuple(notes),
+        conclusion=_VERIFIED if request.verify else "Not verified.",
+        layers=logs.layer_table(program),
+        weights=logs.weight_table(model.graph),
+    )
+    files = {**sources, **logs.log_files(request.logging, model, result)}
+    return replace(result, files=write_project(request.folder, files))
+
+
+def _model(request: Request) -> Model:
+    path = request.checkpoint or request.config
+    announce(f"Reading {path.name}")
+    data = read_bytes(path, "checkpoint" if request.checkpoint else "network description")
+    sample = request.sample_input or _default_sample(request.config)
+    options = ImportOptions(request.config, sample, None, request.avg_pool_rounding)
+    model = load_ai8x(path, data, options, request.overrides)
+    raise_if_any(blockers(model.graph))
+    return model
+
+
+def _default_sample(config: Path) -> Path:
+    dataset = read_description(config, []).dataset or "dataset"
+    path = Path("tests", f"sample_{dataset.lower()}.npy")
+    if not path.is_file():
+        message = (
+            f"There is no sample input: {path}, which the YAML's 'dataset' implies, is missing."
+        )
+        raise refusal("missing_input", message, "Give one with --sample-input.")
+    return path
+
+
+def _lowered(model: Model, request: Request) -> Lowered:
+    """If the compiler finds no placement of its own, the user's may still work."""
+    target = load_target(request.device)
+    options = Options(
+        name=default_name(Path(f"{request.folder.name}.c")),
+        api="ai8x",
+        keep_placement=request.keep_placement,
+        extras=request.project,
+    )
+    try:
+        return lower(model, target, options, ignores_target_limits=True)
+    except TinsmithError as automatic:
+        if options.keep_placement:
+            raise
+        try:
+            by_hand = replace(options, keep_placement=True)
+            return lower(model, target, by_hand, ignores_target_limits=True)
+        except TinsmithError:
+            raise automatic from None

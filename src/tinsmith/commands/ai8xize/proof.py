@@ -1,0 +1,84 @@
+"""Builds an MSDK project against a stand-in for the SDK, and runs it on the emulated chip."""
+
+import tempfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from tinsmith.backends.max7800x.ai8x_api import TEMPLATES
+from tinsmith.backends.max7800x.ai8x_api.buffers import sample_of, unloaded_bytes
+from tinsmith.backends.max7800x.ai8x_api.project import FileNames, Project
+from tinsmith.boards.target import Target
+from tinsmith.codegen.firmware import LINKER_SCRIPT, board_files
+from tinsmith.emulation.machines import machine_for
+from tinsmith.emulation.runs import Outcome, Run
+from tinsmith.emulation.toolchain import Compiler, Source, Toolchain
+from tinsmith.errors import refusal
+from tinsmith.formats.source import Model
+from tinsmith.ops.interpreter import evaluate
+from tinsmith.output.folder import write_files
+from tinsmith.progress import announce
+from tinsmith.templating import render
+
+_SDK_FILES = ("mxc.h", "gcfr_regs.h", "fcr_regs.h", "sema_regs.h", "stdio.h", "printf.c", "sdk.c")
+_INSTRUCTION_LIMIT = 2 * 10**9
+_ROOM = {"code": 16 * 2**20, "constants": 16 * 2**20, "data": 4 * 2**20}
+"""An application need not keep the sample, or a buffer for all of the output."""
+_FLAGS = (
+    "-Werror",
+    # The emulator delivers interrupts only to a sleeping CPU.
+    "-DWHILE_WAITING=MXC_LP_EnterSleepMode",
+    "-DENERGY_REPEATS=2",
+)
+_RISCV_NOTE = (
+    "The RISC-V core's program was verified as a build for the Cortex-M4, so its start-up and "
+    "interrupt entry were not."
+)
+
+
+def prove_project(
+    files: Mapping[str, str | bytes],
+    project: Project,
+    model: Model,
+    target: Target,
+    compiler: Compiler = "clang",
+) -> list[str]:
+    """Returns what the proof leaves out, and raises if it fails."""
+    announce("Running the MSDK project on the emulated chip")
+    outcome = run_project(files, target, project.files, compiler)
+    expected = unloaded_bytes(model.graph.outputs, evaluate(model.graph, sample_of(model)))
+    checksum = zlib.crc32(expected + bytes(-len(expected) % 4))
+    failure = outcome.failure
+    if not failure and outcome.exit_status != 0:
+        lines = (line for line in outcome.console.splitlines() if not line.startswith(("[", "*")))
+        failure = f"Its own checks failed. {' '.join(lines).strip()}"
+    if not failure and f"[outputs {checksum:08x}]" not in outcome.console:
+        failure = "What cnn_unload gives differs from the reference."
+    if failure:
+        message = f"The MSDK project failed on the emulated chip. {failure}"
+        raise refusal("mismatch", message, "Please report this with the model and the options.")
+    return [_RISCV_NOTE] if project.files.riscv_main in files else []
+
+
+def run_project(
+    files: Mapping[str, str | bytes], target: Target, names: FileNames, compiler: Compiler = "clang"
+) -> Outcome:
+    """The console also shows, in brackets, what the program asked of the SDK."""
+    assert target.npu is not None
+    roomy = target.with_room({target.memory_for(part)[0]: size for part, size in _ROOM.items()})
+    machine = machine_for(roomy)
+    parameters = {"interrupt": target.npu.interrupt, "is_max78002": "78002" in target.name}
+    sdk = {name: render(f"{TEMPLATES}/sdk/{name}", parameters) for name in _SDK_FILES}
+    with tempfile.TemporaryDirectory(prefix="tinsmith-") as workspace:
+        project, board = Path(workspace, "project"), Path(workspace, "board")
+        write_files(project, files)
+        write_files(board, sdk | board_files(roomy, "project"))
+        includes = ("-I", str(board), "-iquote", str(project))
+        sources = [Source(path, includes) for path in sorted(board.glob("*.c"))]
+        for path in sorted(project.glob("*.c")):
+            entry = ("-Dmain=riscv_main",) * (path.name == names.riscv_main)
+            sources.append(Source(path, (*includes, *_FLAGS, *entry)))
+        toolchain = Toolchain(machine.core, compiler)
+        objects = toolchain.compile(sources, Path(workspace, "objects"))
+        program = toolchain.link(objects, Path(workspace, "project.elf"), board / LINKER_SCRIPT)
+        return machine.execute([Run(program, project, _INSTRUCTION_LIMIT)])[0]

@@ -1,0 +1,53 @@
+"""What `ai8xize` is asked for, and what it returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from tinsmith.backends.max7800x.ai8x_api.project import Project
+from tinsmith.formats.ai8x.flow import Overrides
+from tinsmith.results import Result, Verdict
+
+Table: TypeAlias = tuple[tuple[str, ...], ...]
+"""Its first row is its header."""
+
+
+@dataclass(frozen=True)
+class Logging:
+    arguments: tuple[str, ...]
+    file: str | None
+    values: bool
+    """The log holds every layer's output."""
+    intermediate: bool
+    pooling: bool
+    result_file: str | None
+
+
+@dataclass(frozen=True)
+class Request:
+    device: str
+    config: Path
+    checkpoint: Path | None
+    sample_input: Path | None
+    folder: Path
+    overwrite: bool
+    avg_pool_rounding: bool
+    keep_placement: bool
+    verify: bool
+    overrides: Overrides
+    project: Project
+    logging: Logging
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectResult(Result):
+    directory: Path
+    target: str
+    files: tuple[str, ...]
+    npu_cycles_estimate: int | None
+    verdict: Verdict | None
+    notes: tuple[str, ...]
+    conclusion: str = field(metadata={"json": False})
+    layers: Table = field(metadata={"json": False})
+    weights: Table = field(metadata={"json": False})
