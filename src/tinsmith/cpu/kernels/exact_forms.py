@@ -9,6 +9,7 @@ import numpy as np
 
 from tinsmith import ops
 from tinsmith.ir import Array, Node
+from tinsmith.ops.arithmetic import Arithmetic
 from tinsmith.ops.binary import ADD_HEADROOM_BITS
 from tinsmith.ops.fixed_point import INT32_MAX, INT32_MIN, Rescale, wrap32
 
@@ -23,7 +24,7 @@ _USUAL_SHIFT = 10
 
 
 def has_plain_arithmetic(node: Node) -> bool:
-    """Whether the node is int8 throughout and computes as the forms in this module assume."""
+    """Whether the node is int8 throughout, and computes as TensorFlow Lite Micro does."""
     operator = node.operator
     return (
         type(operator) in _UNDERSTOOD_TYPES
@@ -33,6 +34,16 @@ def has_plain_arithmetic(node: Node) -> bool:
             for field in dataclasses.fields(operator)
         )
     )
+
+
+def has_plain_filters(node: Node) -> bool:
+    """Whether `Filters` describes the node. It can in ai8x arithmetic, which is just a `Rescale`."""
+    operator = node.operator
+    if not isinstance(operator, ops.Weighted):
+        return False
+    if operator.arithmetic == Arithmetic.AI8X:
+        operator = dataclasses.replace(operator, arithmetic=Arithmetic.TFLM)
+    return has_plain_arithmetic(dataclasses.replace(node, operator=operator))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +86,7 @@ class Filters:
     def outputs(self, channel: int, accumulators: Array) -> Array:
         one = slice(channel, channel + 1)
         scaled = Rescale(self.rescale.multipliers[one], self.rescale.shifts[one])(accumulators)
-        return np.clip(scaled + self.zero_point, *self.limits)
+        return np.asarray(np.clip(scaled + self.zero_point, *self.limits))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +114,9 @@ def single_rounding(filters: Filters, headroom: int) -> SingleRounding | None:
     left = np.maximum(filters.rescale.shifts, 0)
     if ((lowest < INT32_MIN >> left) | (highest > INT32_MAX >> left)).any():
         return None
-    negative_step = 1 << (headroom - 1) if filters.keeps_negatives else 0
     right = -filters.rescale.shifts
+    rounds_away_from_zero = filters.keeps_negatives and right.max() > 0
+    negative_step = 1 << (headroom - 1) if rounds_away_from_zero else 0
     shifts = right + headroom - 1
     usable = np.clip(shifts, 1, 31)
     first_rounding = np.where(right > 0, 1 << (headroom - 2), 0)
@@ -158,7 +170,7 @@ def _fits(values: Array) -> Array:
 
 
 def _product(form: SingleRounding, scaled: Array, multiplier: Array | int) -> Array:
-    return np.asarray((scaled * multiplier >> 32) - form.negative_step * (scaled < 0))
+    return np.asarray((np.multiply(scaled, multiplier) >> 32) - form.negative_step * (scaled < 0))
 
 
 def _fit_steps(
@@ -184,7 +196,7 @@ def _fit_steps(
     if shift < 1:
         return None
     nearest = int(form.multipliers[channel]) >> (exact_shift - shift)
-    around = (int(steps[len(steps) // 2]), (lowest + highest) // 2)
+    around = (int(steps[len(steps) // 2]), (lowest + highest) // 2, lowest - 64)
     centres = np.add.outer(around, np.arange(64)).reshape(-1, 1)
     ends = (np.array([lowest, highest]) - centres) << form.headroom
     centres, ends = centres[_fits(ends).all(axis=1)], ends[_fits(ends).all(axis=1)]

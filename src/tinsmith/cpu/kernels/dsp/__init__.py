@@ -8,21 +8,23 @@ from tinsmith.cpu.kernels.dsp.convolution import convolution, fully_connected
 from tinsmith.cpu.kernels.dsp.depthwise import depthwise
 from tinsmith.cpu.kernels.dsp.depthwise_3x3 import depthwise_3x3
 from tinsmith.cpu.kernels.dsp.pooling import pool
-from tinsmith.cpu.kernels.exact_forms import Filters, has_plain_arithmetic, single_rounding
+from tinsmith.cpu.kernels.exact_forms import (
+    Filters,
+    has_plain_arithmetic,
+    has_plain_filters,
+    single_rounding,
+)
 from tinsmith.cpu.kernels.interface import Kernel, Site
-
-_DEPTHWISE_HEADROOM = 2
-"""The least that single rounding takes. It is free, as the weights are stored as int16."""
 
 
 def kernels(site: Site) -> Sequence[Kernel]:
-    if not has_plain_arithmetic(site.node):
+    if not (has_plain_arithmetic(site.node) or has_plain_filters(site.node)):
         return ()
     match operator := site.node.operator:
+        case ops.Convolution() if site.node.input.channels == 1:
+            return [*convolution(site, operator), *_depthwise(site, operator)]
         case ops.Conv2D():
             return convolution(site, operator)
-        case ops.DepthwiseConv2D() if site.node.input.channels == 1:
-            return [*convolution(site, operator), *_depthwise(site, operator)]
         case ops.DepthwiseConv2D():
             return _depthwise(site, operator)
         case ops.FullyConnected():
@@ -32,13 +34,14 @@ def kernels(site: Site) -> Sequence[Kernel]:
     return ()
 
 
-def _depthwise(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
+def _depthwise(site: Site, operator: ops.Convolution) -> list[Kernel]:
     filters = Filters.of(site.node)
-    form = single_rounding(filters, _DEPTHWISE_HEADROOM)
+    # The weights are stored as int16, so they bring the headroom along. Factors above 1 need more.
+    form = single_rounding(filters, headroom=2) or single_rounding(filters, headroom=8)
     if form is None:
         return []
     offers = (
         depthwise_3x3(site, operator, filters, form),
-        depthwise(site, operator, filters.weights, form),
+        depthwise(site, filters.weights, form),
     )
     return [with_activation(kernel, site.node) for kernel in offers if kernel]

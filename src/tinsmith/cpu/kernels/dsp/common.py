@@ -6,7 +6,7 @@ import numpy as np
 
 from tinsmith import ops
 from tinsmith.cpu.kernels.interface import Invocation, Kernel
-from tinsmith.cpu.kernels.portable.common import CLAMP
+from tinsmith.cpu.kernels.portable.common import CLAMP, LOOP_HINTS
 from tinsmith.ir import Array, Node
 from tinsmith.program.code import Routine
 
@@ -18,7 +18,7 @@ def routine(
     return Routine(name, path, parameters, needs, code_bytes=code_bytes)
 
 
-BASICS = routine("dsp_basics", "basics", 0, CLAMP)
+BASICS = routine("dsp_basics", "basics", 0, CLAMP, LOOP_HINTS)
 BYTE_ORDER = routine("byte_order", "byte_order", 0, BASICS)
 _LIMIT_ROWS = routine("limit_rows", "limit_rows", 200, BYTE_ORDER)
 
@@ -52,17 +52,3 @@ def records(*columns: Array) -> Array:
 def padded_to(values: Array, multiple: int) -> Array:
     """With zeros after the last row."""
     return np.pad(values, [(0, -len(values) % multiple)] + [(0, 0)] * (values.ndim - 1))
-
-
-def inside_outputs(node: Node) -> tuple[range, range]:
-    """The output rows and columns whose windows lie wholly on the input."""
-    assert isinstance(node.operator, ops.Convolution | ops.Pool)
-    window = node.operator.window(node.inputs)
-
-    def along(axis: int) -> range:
-        stride, before = window.stride[axis], window.padding[2 * axis]
-        first = min(-(-before // stride), node.output.shape[1 + axis])
-        last = (node.input.shape[1 + axis] + before - window.extent[axis]) // stride
-        return range(first, max(first, last + 1))
-
-    return along(0), along(1)

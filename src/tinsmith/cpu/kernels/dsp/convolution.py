@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tinsmith import ops
-from tinsmith.cpu.kernels.dsp.common import BASICS, inside_outputs, routine, with_activation
+from tinsmith.cpu.kernels.dsp.common import BASICS, routine, with_activation
 from tinsmith.cpu.kernels.dsp.products import PRODUCTS, Block, PackedFilters
 from tinsmith.cpu.kernels.exact_forms import Filters
 from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
-from tinsmith.cpu.kernels.portable.common import WINDOW, window_fields
+from tinsmith.cpu.kernels.portable.common import WINDOW, inside_outputs, window_fields
 from tinsmith.ir import Array, Node
 from tinsmith.planning.rows import RowMap
 from tinsmith.program.code import Constant, Routine

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from tinsmith import ops
-from tinsmith.cpu.kernels.dsp.common import BASICS, halves, inside_outputs, records, routine
+from tinsmith.cpu.kernels.dsp.common import BASICS, halves, records, routine
 from tinsmith.cpu.kernels.exact_forms import SingleRounding
 from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
-from tinsmith.cpu.kernels.portable.common import WINDOW, window_fields
+from tinsmith.cpu.kernels.portable.common import WINDOW, tap_table_fields, tap_table_instructions
 from tinsmith.ir import Array
 
 _MOST_TAPS = 100
@@ -17,11 +16,10 @@ _LARGEST_MULTIPLIER = 1024
 """Outputs are stored at immediate offsets."""
 
 
-def depthwise(
-    site: Site, operator: ops.DepthwiseConv2D, weights: Array, form: SingleRounding
-) -> Kernel | None:
+def depthwise(site: Site, weights: Array, form: SingleRounding) -> Kernel | None:
     node = site.node
-    channels, multiplier, taps = node.input.channels, operator.multiplier(node), weights.shape[1]
+    channels, taps = node.input.channels, weights.shape[1]
+    multiplier = node.output.channels // channels
     if channels < 4 or taps > _MOST_TAPS or multiplier > _LARGEST_MULTIPLIER:
         return None
     step = form.negative_step
@@ -35,23 +33,15 @@ def depthwise(
         negative_step=step,
     )
     packed = _records(weights << form.headroom, form, multiplier)
-    padding = np.full(channels, node.input.zero_point, np.int8)
-    inside_rows, inside_columns = inside_outputs(node)
     fields: dict[str, Field] = {
         "records": site.constant("fours", packed),
-        "padding": site.constant("padding", padding) if any(operator.padding) else None,
-        **window_fields(node),
-        "channels": channels,
         "filter_words": packed.size // multiplier,
-        "first_inside": inside_columns.start,
-        "end_inside": inside_columns.stop,
+        **tap_table_fields(site),
     }
-
-    images, height, width, _ = node.output.shape
+    images, _, width, _ = node.output.shape
     per_four = 7 * taps + 2 * (taps % 2) + (40 if step else 28)
-    tables = width - max(len(inside_columns) - 1, 0) * len(inside_rows) / height
-    row_cost = 30 + tables * (70 + 8 * taps)
-    row_cost += width * (14 + multiplier * (8 + math.ceil(channels / 4) * per_four))
+    per_pixel = multiplier * (4 + math.ceil(channels / 4) * per_four)
+    row_cost = tap_table_instructions(node) + width * per_pixel
     return Kernel(
         (Invocation(code, f"{code.name}_t", fields),),
         lambda rows: 40 + rows * row_cost,

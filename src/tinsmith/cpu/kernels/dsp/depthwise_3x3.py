@@ -136,8 +136,9 @@ class Sweep:
 
 
 def depthwise_3x3(
-    site: Site, operator: ops.DepthwiseConv2D, filters: Filters, form: SingleRounding
+    site: Site, operator: ops.Convolution, filters: Filters, form: SingleRounding
 ) -> Kernel | None:
+    """Also a convolution of one input channel, which is the same thing."""
     node = site.node
     if operator.window(node.inputs).size != (3, 3) or operator.dilation[1] != 1:
         return None
@@ -147,7 +148,7 @@ def depthwise_3x3(
     _, _, width, channels = node.input.shape
     row_sets = _row_sets(node, operator)
     sweep = Sweep(
-        *(width, output_width, channels, operator.multiplier(node)),
+        *(width, output_width, channels, node.output.channels // channels),
         stride=operator.stride[1],
         padding=operator.padding[2],
         row_step=operator.dilation[0] * width * channels,
@@ -183,7 +184,7 @@ def depthwise_3x3(
     )
 
 
-def _row_sets(node: Node, operator: ops.DepthwiseConv2D) -> list[range]:
+def _row_sets(node: Node, operator: ops.Convolution) -> list[range]:
     """For each output row."""
     found = []
     for y in range(node.output.shape[1]):

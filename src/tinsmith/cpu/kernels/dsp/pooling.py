@@ -42,7 +42,7 @@ def _sliding(node: Node, operator: ops.Pool) -> Kernel:
     if averages:
         per_four = 45 + tall * (6 * wide + (6 if is_unrolled else 22))
     else:
-        per_four = 8 + tall * (3.5 * wide if is_unrolled else 6 * wide + 7)
+        per_four = 4 + tall * (3 * wide if is_unrolled else 6 * wide + 7)
     row_cost = 30 + width * ((10 if is_unrolled else 45) + math.ceil(channels / 4) * per_four)
     invocation = Invocation(code, f"{name}_t", {**window_fields(node), "channels": channels})
     return Kernel(
@@ -56,7 +56,7 @@ def _global_average(node: Node) -> Kernel:
     fields = {"height": height, "width": width, "channels": channels}
     return Kernel(
         (Invocation(_GLOBAL_AVERAGE, f"{_GLOBAL_AVERAGE.name}_t", fields),),
-        lambda rows: 25 + fours * (38 + rows * (6 * width + 40 / height)),
+        lambda rows: 25 + fours * (38 + rows * (5 * width + 40 / height)),
         RowMap(height, height, accumulates=True),
         scratch_bytes=16 * fours,
         images=images,

@@ -142,7 +142,7 @@ def _pairs(values: Array) -> tuple[Array, Array]:
 
 def _merged(weights: Array) -> Array:
     first, second = _pairs(weights)
-    return 256 * first + second
+    return np.asarray(256 * first + second)
 
 
 def _words(merged: Array) -> Array:

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from tinsmith import ops
 from tinsmith.cpu.kernels.interface import Kernel, Site
-from tinsmith.cpu.kernels.portable import elementwise, movement, pooling, softmax, weighted
+from tinsmith.cpu.kernels.portable import blocked, elementwise, movement, pooling, softmax, weighted
 
 
 def kernels(site: Site) -> Sequence[Kernel]:
     match operator := site.node.operator:
         case ops.Conv2D():
-            return [weighted.convolution(site, operator)]
+            return [weighted.convolution(site, operator), *blocked.kernels(site, operator)]
         case ops.DepthwiseConv2D():
-            return [weighted.depthwise(site, operator)]
+            return [weighted.depthwise(site, operator), *blocked.kernels(site, operator)]
         case ops.FullyConnected():
-            return [weighted.fully_connected(site, operator)]
+            return [weighted.fully_connected(site, operator), *blocked.kernels(site, operator)]
         case ops.Pool():
             return pooling.pool(site, operator)
         case ops.Add():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tinsmith import ops
-from tinsmith.cpu.kernels.interface import Field
+from tinsmith.cpu.kernels.interface import Field, Site
 from tinsmith.ir import Node, Shape
 from tinsmith.program.code import Routine
 
@@ -17,7 +17,8 @@ def routine(
 
 CLAMP = routine("clamp", 0)
 RESCALE = routine("rescale", 0, CLAMP)
-WINDOW = routine("window", 0)
+LOOP_HINTS = routine("loop_hints", 0)
+WINDOW = routine("window", 0, LOOP_HINTS)
 ROUNDED_MEAN = routine("rounded_mean", 0)
 
 
@@ -55,3 +56,41 @@ def merged_axes(shape: Shape, *strides: list[int]) -> list[tuple[int, ...]]:
         elif size > 1:
             axes.append((size, *steps))
     return axes or [(1, *(1 for _ in strides))]
+
+
+def inside_outputs(node: Node) -> tuple[range, range]:
+    """The output rows and columns whose windows lie wholly on the input."""
+    assert isinstance(node.operator, ops.Convolution | ops.Pool)
+    window = node.operator.window(node.inputs)
+
+    def along(axis: int) -> range:
+        stride, before = window.stride[axis], window.padding[2 * axis]
+        first = min(-(-before // stride), node.output.shape[1 + axis])
+        last = (node.input.shape[1 + axis] + before - window.extent[axis]) // stride
+        return range(first, max(first, last + 1))
+
+    return along(0), along(1)
+
+
+def tap_table_fields(site: Site) -> dict[str, Field]:
+    """For the members that templates/tap_table.c declares."""
+    node = site.node
+    assert isinstance(node.operator, ops.DepthwiseConv2D)
+    padding = np.full(node.input.channels, node.input.zero_point, np.int8)
+    _, columns = inside_outputs(node)
+    return {
+        "padding": site.constant("padding", padding) if any(node.operator.padding) else None,
+        **window_fields(node),
+        "channels": node.input.channels,
+        "first_inside": columns.start,
+        "end_inside": columns.stop,
+    }
+
+
+def tap_table_instructions(node: Node) -> float:
+    """For an average output row. Away from the edges, one table serves the whole row."""
+    _, height, width, _ = node.output.shape
+    _, tall, wide, _ = node.inputs[1].shape
+    rows, columns = inside_outputs(node)
+    tables = width - max(len(columns) - 1, 0) * len(rows) / height
+    return 30 + 20 * width + tables * (60 + wide * (10 + 6 * tall))

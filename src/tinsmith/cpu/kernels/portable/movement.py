@@ -7,13 +7,13 @@ import numpy as np
 
 from tinsmith import ops
 from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site
-from tinsmith.cpu.kernels.portable.common import element_strides, merged_axes, routine
+from tinsmith.cpu.kernels.portable.common import LOOP_HINTS, element_strides, merged_axes, routine
 from tinsmith.ir import Node, Shape, Tensor
 from tinsmith.program.actions import Overlap
 
 MOVE_BYTES = routine("move_bytes", 220)
 _STRIDED_COPY = routine("strided_copy", 160, MOVE_BYTES)
-_FILL = routine("fill", 50)
+_FILL = routine("fill", 140, LOOP_HINTS)
 
 
 def movement(site: Site) -> Kernel:
@@ -38,7 +38,7 @@ def _invocations(node: Node) -> Iterator[Invocation]:
             yield _copy(node, operator.size, source, result, input_at=operator.begin)
         case ops.Pad():
             pattern = np.full(4, operator.fill(node), node.output.dtype).view(np.uint8)[:4]
-            fields = {"pattern": pattern.tolist(), "bytes": node.output.nbytes}
+            fields = {"pattern.bytes": pattern.tolist(), "size": node.output.nbytes}
             yield Invocation(_FILL, "fill_t", fields, inputs=())
             corner = [before for before, _ in operator.widths]
             yield _copy(node, node.input.shape, source, result, output_at=corner)

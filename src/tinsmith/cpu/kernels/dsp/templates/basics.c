@@ -10,14 +10,6 @@ typedef uint32_t __attribute__((may_alias)) aligned_word_t;
 #define USE_DSP 0
 #endif
 
-#if USE_DSP && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
-    (defined(__clang__) || __GNUC__ >= 8)
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLL(count) PRAGMA(GCC unroll count)
-#else
-#define UNROLL(count)
-#endif
-
 /* A library need not use every helper. */
 #if USE_DSP && defined(__OPTIMIZE__)
 #define HELPER static inline __attribute__((always_inline, unused))

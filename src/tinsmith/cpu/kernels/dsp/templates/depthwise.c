@@ -1,19 +1,16 @@
+{% extends "cpu/kernels/portable/templates/tap_table.c" %}
+{% block fields %}
+    const uint32_t *records; /* [filter of the channel][four channels] */
+    int32_t filter_words;
+{% endblock %}
+{% block pixel %}
 {% import "cpu/kernels/dsp/templates/assembly.c" as assembly %}
 {% set sums = ["r9", "r10", "r11", "r12"] %}
-/* A depthwise convolution with {{ taps }} taps, four channels at a time.
+/* One output pixel, four channels at a time, from the inputs `offset` bytes after the `taps`.
  *
  * A record is four biases; for each two taps, a word of both weights for each channel; for an odd
  * tap, the weights of channels 0 and 2, then 1 and 3; a multiplier and an addend for channels 0 and
  * 1; a word of shifts; the same for 2 and 3; and how many channels further the next record begins. */
-typedef struct {
-    const uint32_t *records; /* [filter of the channel][four channels] */
-    const int8_t *padding;   /* a pixel of zero points */
-    window_t window;
-    int32_t channels, filter_words;
-    int32_t first_inside, end_inside; /* the output columns that read no padding beside them */
-} {{ name }}_t;
-
-/* One output pixel, from the input pixels that lie `offset` bytes after the `taps`. */
 #if USE_DSP
 {% call assembly.function(name ~ "_pixel", ["const uint32_t *record", "const int8_t *const *taps", "int8_t *output", "int32_t offset"]) %}
 push {r1-r11, lr}
@@ -87,46 +84,9 @@ static void {{ name }}_pixel(const uint32_t *record, const int8_t *const *taps, 
     }
 }
 #endif
-
-KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
-    int32_t first_row, int32_t end_row, void *scratch)
-{
-    const window_t *const window = &layer->window;
-    const int32_t top = first_input_row(window, first_row), channels = layer->channels;
-    const int32_t row_size = window->columns.input * channels, width = window->columns.taps;
-    const int32_t row_step = window->rows.dilation * row_size, tap_step = window->columns.dilation * channels;
-    const int8_t *taps[{{ taps }}];
-    (void)scratch;
-
-    for (int32_t y = first_row; y < end_row; y++) {
-        const taps_t down = taps_inside(&window->rows, y);
-        const int32_t end_inside = down.count == window->rows.taps ? layer->end_inside : 0;
-        int32_t offset = 0;
-
-        for (int32_t x = 0; x < window->output_width; x++, output += channels * {{ multiplier }}) {
-            if (x > layer->first_inside && x < end_inside) {
-                offset += window->columns.stride * channels;
-            } else {
-                const taps_t across = taps_inside(&window->columns, x);
-                const int32_t corner = (down.position - top) * row_size + across.position * channels;
-                if (down.count * across.count < {{ taps }}) {
-                    for (int32_t tap = 0; tap < {{ taps }}; tap++) {
-                        taps[tap] = layer->padding;
-                    }
-                }
-                UNROLL(1)
-                for (int32_t column = 0; column < across.count; column++) {
-                    int32_t tap = down.first * width + across.first + column, at = corner + column * tap_step;
-                    UNROLL(1)
-                    for (int32_t row = 0; row < down.count; row++, tap += width, at += row_step) {
-                        taps[tap] = input + at;
-                    }
-                }
-                offset = 0;
-            }
+{% endblock %}
+{% block call %}
             for (int32_t filter = 0; filter < {{ multiplier }}; filter++) {
                 {{ name }}_pixel(layer->records + filter * layer->filter_words, taps, output + filter, offset);
             }
-        }
-    }
-}
+{% endblock %}

@@ -1,4 +1,6 @@
+/* In two steps, which compilers recognise as saturation. */
 static inline int32_t clamp(int32_t value, int32_t low, int32_t high)
 {
-    return value < low ? low : value > high ? high : value;
+    const int32_t raised = value < low ? low : value;
+    return raised > high ? high : raised;
 }

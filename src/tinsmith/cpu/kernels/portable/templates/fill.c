@@ -1,13 +1,26 @@
 typedef struct {
-    uint8_t pattern[4];
-    int32_t bytes;
+    union {
+        uint8_t bytes[4];
+        uint32_t word;
+    } pattern;
+    int32_t size;
 } fill_t;
 
 KERNEL void fill(const fill_t *layer, void *output, int32_t first_row, int32_t end_row, void *scratch)
 {
+    const int32_t size = layer->size;
+    int32_t filled = 0;
     (void)first_row, (void)end_row, (void)scratch;
 
-    for (int32_t i = 0; i < layer->bytes; i++) {
-        ((uint8_t *)output)[i] = layer->pattern[i & 3];
+#if defined(__GNUC__)
+    typedef uint32_t __attribute__((may_alias)) word_t;
+    const uint32_t word = layer->pattern.word;
+    UNROLL(4)
+    for (word_t *to = (word_t *)output; filled <= size - 4; filled += 4) {
+        *to++ = word;
+    }
+#endif
+    for (; filled < size; filled++) {
+        ((uint8_t *)output)[filled] = layer->pattern.bytes[filled & 3];
     }
 }

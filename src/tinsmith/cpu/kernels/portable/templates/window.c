@@ -15,11 +15,13 @@ typedef struct {
 static inline taps_t taps_inside(const window_axis_t *axis, int32_t output_position)
 {
     taps_t taps = {0, 0, output_position * axis->stride - axis->padding};
+    UNROLL(1)
     while (taps.position < 0 && taps.first < axis->taps) {
         taps.position += axis->dilation;
         taps.first++;
     }
     taps.count = axis->taps - taps.first;
+    UNROLL(1)
     while (taps.count > 0 && taps.position + (taps.count - 1) * axis->dilation >= axis->input) {
         taps.count--;
     }
