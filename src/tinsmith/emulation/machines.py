@@ -48,7 +48,7 @@ def machine_for(target: Target) -> Machine:
     if not process.is_available():
         return _without_helium(target, f"Install QEMU ({process.PROGRAM}) to run Helium code.")
     if (moved := relocated(target)) is None:
-        return _without_helium(target, "The target's memories are too large for QEMU's board.")
+        return _without_helium(target, "QEMU's board has too little RAM or too few interrupts.")
     core = CORES["cortex-m55"]
     note = f"QEMU has no {target.core}, so the code was built for a Cortex-M55 and ran on one."
     return QemuMachine(moved, core, () if target.cpu == core else (note,))
@@ -63,7 +63,8 @@ def machines_for(target: Target, sources: Iterable[Path]) -> list[Machine]:
     if target.npu is None or target.cpu.simd != "helium":
         return [machine]
     if not any(_HELIUM_MACRO in path.read_bytes() for path in sources):
-        return [_without_helium(target, "The library holds no Helium code.")]
+        note = "The library holds no Helium code, so it ran as a Cortex-M33 build."
+        return [UnicornMachine(target, CORES["cortex-m33"], (note,))]
     if not isinstance(machine, QemuMachine):
         return [machine]
     note = (
@@ -76,7 +77,7 @@ def machines_for(target: Target, sources: Iterable[Path]) -> list[Machine]:
 def _without_helium(target: Target, reason: str) -> Machine:
     note = (
         f"Unicorn has no {target.core}, so the same sources were built for a Cortex-M33, "
-        f"without Helium. Instructions and code size are that build's. {reason}"
+        f"without Helium. Instructions and stack are that build's. {reason}"
     )
     return UnicornMachine(target, CORES["cortex-m33"], (note,))
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tinsmith.boards.cores import Core
+from tinsmith.boards.target import Target
 from tinsmith.codegen.firmware import LINKER_SCRIPT, board_files
 from tinsmith.emulation.elf import Elf
 from tinsmith.emulation.machines import Machine, machines_for
@@ -28,11 +30,19 @@ class Footprint:
     static_ram_bytes: int
 
 
+@dataclass(frozen=True)
+class _Platform:
+    """What to build for, when nothing is to be run."""
+
+    target: Target
+    core: Core
+
+
 class Programs:
     def __init__(
         self,
         build: Build,
-        machine: Machine,
+        machine: Machine | _Platform,
         workspace: Path,
         compiler: Compiler = "clang",
         optimization: OptimizationLevel = "2",
@@ -68,8 +78,16 @@ class Programs:
         return self._link([*objects, *self._harness_objects("moved_memories")], "self-test")
 
     def footprint(self) -> Footprint | None:
-        if self._machine.core.is_host:
+        """For the target's own core, even where another stands in for it."""
+        target = self._build.target
+        if target.cpu.is_host:
             return None
+        if self._toolchain.core != target.cpu:
+            toolchain, folder = self._toolchain, self._workspace / "own-core"
+            platform = _Platform(target, target.cpu)
+            return Programs(
+                self._build, platform, folder, toolchain.compiler, toolchain.optimization
+            ).footprint()
         header = (self._build.folder / "include" / f"{self._build.name}.h").read_text()
         names = (f"{self._build.name}_{entry}" for entry in _ENTRY_POINTS)
         helpers = self._harness_objects("freestanding")
@@ -122,4 +140,5 @@ def machines_for_build(build: Build) -> list[Machine]:
 
 def measure_footprint(build: Build, compiler: Compiler) -> Footprint | None:
     with tempfile.TemporaryDirectory(prefix="tinsmith-") as workspace:
-        return Programs(build, machines_for_build(build)[0], Path(workspace), compiler).footprint()
+        platform = _Platform(build.target, build.target.cpu)
+        return Programs(build, platform, Path(workspace), compiler).footprint()

@@ -3,6 +3,7 @@
 from tinsmith.boards.target import Target
 
 RAM = range(0x6000_0000, 0xE000_0000)
+_INTERRUPTS = 128
 _GAP_BYTES = 2**20
 """Left before each memory, so that an overrun faults. The monitor's data is in the first."""
 
@@ -10,8 +11,10 @@ _GAP_BYTES = 2**20
 def relocated(target: Target) -> Target | None:
     """Only the memories that hold something; the NPU still sees them where they really are.
 
-    None if they do not fit the board.
+    None if they do not fit the board, or if it lacks the NPU's interrupt.
     """
+    if target.npu and target.npu.interrupt >= _INTERRUPTS:
+        return None
     assert target.placement is not None
     used = {name for _, name in target.placement}
     memories, end = {}, RAM.start

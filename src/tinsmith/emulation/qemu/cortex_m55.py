@@ -25,7 +25,6 @@ _WRITE0, _EXIT_EXTENDED = 4, 0x20
 _NMI_VECTOR_OFFSET = 8
 _NOISY_BYTES = 4 * 2**20
 _LONGEST_TEXT = 4096
-_MOST_ACCESSES_BETWEEN_CALLS = 100_000
 _START_SECONDS = 120
 _SLOWEST_INSTRUCTIONS_PER_SECOND = 10**6
 _SLOWEST_BYTES_PER_SECOND = 10**3
@@ -55,7 +54,8 @@ class _Session:
         self._mailbox.confine_to(target)
         self._mailbox.allow(run.instruction_limit)
         self._mailbox.interrupt = target.npu.interrupt if target.npu else 0
-        self._calls_seen = self._accesses = 0
+        self._last_trapped_pc = 0
+        self._may_interrupt = False
 
     def execute(self) -> Outcome:
         self._load()
@@ -107,10 +107,21 @@ class _Session:
         mailbox = self._mailbox
         if mailbox.event == Event.CALL:
             self._call(*mailbox.registers[:2])
-        elif mailbox.event == Event.HANG or self._accesses > _MOST_ACCESSES_BETWEEN_CALLS:
-            raise DeviceError(f"The firmware hangs in {self._elf.describe(mailbox.registers[PC])}.")
+        elif mailbox.event == Event.SILENCE:
+            self._require_interrupt()
         elif not self._access_npu():
             raise DeviceError(faults.diagnosis(mailbox, self._elf, self._memory))
+
+    def _require_interrupt(self) -> None:
+        """Nothing else can end a silence, and it can do so once for each use of the NPU."""
+        may_interrupt, self._may_interrupt = self._may_interrupt, False
+        if not (
+            may_interrupt and self._mailbox.interrupt_enabled and self._npu[0].interrupt_raised
+        ):
+            pc = self._mailbox.registers[PC]
+            # A loop that polls the NPU spends most of its time in the monitor.
+            where = self._elf.describe(pc if pc in RAM else self._last_trapped_pc)
+            raise DeviceError(f"The firmware hangs in {where}.")
 
     def _call(self, operation: int, block: int) -> None:
         if operation == _EXIT_EXTENDED:
@@ -132,10 +143,8 @@ class _Session:
         devices = [d for d in self._npu if any(address in window for window in d.windows)]
         if not (devices and mailbox.fault_status & faults.DATA_ACCESS):
             return False
-        self._accesses = self._accesses + 1 if mailbox.calls == self._calls_seen else 0
-        self._calls_seen = mailbox.calls
+        self._last_trapped_pc, self._may_interrupt = mailbox.registers[PC], True
         access = WordAccess.decode(self._memory.read(mailbox.registers[PC], 4))
         access.complete(devices[0], address, mailbox.registers)
         mailbox.status = after_instruction(mailbox.status)
-        mailbox.interrupt_raised = bool(mailbox.interrupt_enabled and self._npu[0].interrupt_raised)
         return True

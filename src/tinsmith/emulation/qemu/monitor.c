@@ -8,7 +8,6 @@
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 #define INTERRUPT_ENABLED 0xE000E100u
 #define INTERRUPT_PEND 0xE000E200u
-#define INTERRUPT_UNPEND 0xE000E280u
 #define FAULT_STATUS 0xE000ED28u
 #define FAULT_ADDRESS 0xE000ED34u
 #define MPU_CONTROL 0xE000ED94u
@@ -18,6 +17,7 @@
 #define MPU_ATTRIBUTES 0xE000EDC0u
 #define WATCHDOG_LOAD 0x5802E000u
 #define WATCHDOG_CONTROL 0x5802E008u
+#define WATCHDOG_RESTART 0x5802E00Cu
 #define COUNTER_100_HZ 0x49302014u
 #define COUNTER_20_MHZ "0x49302018"
 
@@ -28,13 +28,14 @@
 #define TRAP_INSTRUCTIONS 5u /* of `trap`, outside its two readings of the counter */
 
 enum { OPEN = 1, WRITE = 5, READ = 6, SEEK = 10, EXIT = 0x18, ELAPSED = 0x30 };
-enum { CALL, FAULT, HANG };
+enum { CALL, FAULT, SILENCE };
+enum { NMI = 2 };
 enum { FRAME_R12 = 4, FRAME_LR, FRAME_PC, FRAME_STATUS };
 
 /* monitor.py has the same layout. */
 volatile struct {
     uint32_t entry, stack, watchdog_ticks, interrupt, regions[8][2];
-    uint32_t event, calls, fault_status, fault_address, interrupt_enabled, interrupt_raised;
+    uint32_t event, fault_status, fault_address, interrupt_enabled;
     uint32_t registers[16], status;
 } mailbox;
 
@@ -72,14 +73,11 @@ static uint32_t *saved_register(uint32_t number, uint32_t *frame, uint32_t *r4_t
 
 static void hand_over(uint32_t event, uint32_t *frame, uint32_t *r4_to_r11)
 {
-    const uint32_t word = mailbox.interrupt / 32 * 4, bit = 1u << mailbox.interrupt % 32;
     for (uint32_t number = 0; number < 16; number++) {
         mailbox.registers[number] = *saved_register(number, frame, r4_to_r11);
     }
     mailbox.status = frame[FRAME_STATUS];
-    mailbox.interrupt_enabled = REGISTER(INTERRUPT_ENABLED + word) & bit;
     ask_host(event);
-    REGISTER((mailbox.interrupt_raised ? INTERRUPT_PEND : INTERRUPT_UNPEND) + word) = bit;
     frame[FRAME_STATUS] = mailbox.status;
     for (uint32_t number = 0; number < 16; number++) {
         *saved_register(number, frame, r4_to_r11) = mailbox.registers[number];
@@ -99,8 +97,7 @@ static void serve_call(uint32_t *frame, uint32_t *r4_to_r11)
 {
     const uint32_t operation = frame[0];
     uint32_t *const block = (uint32_t *)frame[1];
-    mailbox.calls++;
-    REGISTER(WATCHDOG_LOAD) = mailbox.watchdog_ticks;
+    REGISTER(WATCHDOG_RESTART) = 1;
     if (operation == OPEN || operation == WRITE || operation == READ || operation == SEEK) {
         frame[0] = semihost(operation, block);
     } else if (operation == ELAPSED) {
@@ -110,6 +107,17 @@ static void serve_call(uint32_t *frame, uint32_t *r4_to_r11)
         hand_over(CALL, frame, r4_to_r11);
     }
     frame[FRAME_PC] += 2;
+}
+
+/* Time passes at once while the CPU sleeps, so the watchdog also ends a wait for the NPU. The host
+ * answers only if the NPU's interrupt is due. */
+static void on_silence(uint32_t *frame, uint32_t *r4_to_r11)
+{
+    const uint32_t word = mailbox.interrupt / 32 * 4, bit = 1u << mailbox.interrupt % 32;
+    mailbox.interrupt_enabled = REGISTER(INTERRUPT_ENABLED + word) & bit;
+    hand_over(SILENCE, frame, r4_to_r11);
+    REGISTER(WATCHDOG_RESTART) = 1;
+    REGISTER(INTERRUPT_PEND + word) = bit;
 }
 
 __attribute__((used)) void on_trap(uint32_t stopped_at, uint32_t *frame, uint32_t *r4_to_r11)
@@ -124,8 +132,8 @@ __attribute__((used)) void on_trap(uint32_t stopped_at, uint32_t *frame, uint32_
 
     if (status & STACKING_FAILED) {
         ask_host(FAULT);
-    } else if (exception == 2) {
-        hand_over(HANG, frame, r4_to_r11);
+    } else if (exception == NMI) {
+        on_silence(frame, r4_to_r11);
     } else if (status == UNDEFINED_INSTRUCTION && *(uint16_t *)frame[FRAME_PC] == CALL_INSTRUCTION) {
         serve_call(frame, r4_to_r11);
     } else {

@@ -24,7 +24,7 @@ _READ_ONLY, _NEVER_EXECUTE, _ENABLED = 0b100, 0b1, 0b1
 class Event(IntEnum):
     CALL = 0
     FAULT = 1
-    HANG = 2
+    SILENCE = 2
 
 
 class Mailbox(ctypes.LittleEndianStructure):
@@ -35,11 +35,9 @@ class Mailbox(ctypes.LittleEndianStructure):
         ("interrupt", ctypes.c_uint32),
         ("regions", ctypes.c_uint32 * 2 * 8),
         ("event", ctypes.c_uint32),
-        ("calls", ctypes.c_uint32),
         ("fault_status", ctypes.c_uint32),
         ("fault_address", ctypes.c_uint32),
         ("interrupt_enabled", ctypes.c_uint32),
-        ("interrupt_raised", ctypes.c_uint32),
         ("registers", ctypes.c_uint32 * 16),
         ("status", ctypes.c_uint32),
     )

@@ -29,6 +29,8 @@ from tinsmith.program.code import Constant
 _COPY_RUNS = routine("copy_runs", 80)
 _CONVOLUTION = routine("convolution", 760, WINDOW, FILL, _COPY_RUNS)
 _SCRATCH_BUDGETS = (256, 640, 2048)
+_LONGEST_RUN = 4096
+"""The copy of a run is written out, and must stay within the reach of a loop's branch."""
 _WORTHWHILE_GAIN = 0.98
 """More scratch is offered only if it brings the instructions down to this share."""
 
@@ -47,8 +49,9 @@ class _Layout:
 def convolution(site: Site, operator: ops.Convolution, filters: Filters) -> list[Kernel]:
     """From the least scratch to the fewest instructions."""
     plans = [_Plan(site, operator, filters, layout) for layout in _layouts(site, operator, filters)]
+    plans = [plan for plan in plans if plan.run_bytes <= _LONGEST_RUN]
     kernels = [plan.kernel(budget) for plan in plans for budget in _SCRATCH_BUDGETS]
-    rows = kernels[0].rows.count
+    rows = site.node.output.shape[1]
     kept: list[Kernel] = []
     for kernel in sorted(kernels, key=lambda k: (k.scratch_bytes, k.instructions(rows))):
         if not kept or kernel.instructions(rows) < _WORTHWHILE_GAIN * kept[-1].instructions(rows):
@@ -72,11 +75,11 @@ class _Plan:
         self._node, self._layout = site.node, layout
         self._window = operator.window(site.node.inputs)
         height, taps = self._window.size
-        count, self._depth = filters.weights.shape
+        count, self._depth = map(int, filters.weights.shape)
         self._column_bytes = self._depth // (height * taps)
         self._parts = site.node.input.channels // self._column_bytes
-        self._run_bytes = layout.run_columns * self._column_bytes
-        self._cell_bytes = layout.pieces * height * self._run_bytes
+        self.run_bytes = layout.run_columns * self._column_bytes
+        self._cell_bytes = layout.pieces * height * self.run_bytes
         self._product = Product(
             max(self._depth, VECTOR_BYTES),
             layout.cells_per_pixel * self._cell_bytes,
@@ -86,7 +89,7 @@ class _Plan:
             takes_odd_counts=site.node.output.shape[2] % 2 == 1,
         )
         self._groups = self._packed(site, filters)
-        starts = chunk_starts(self._run_bytes)
+        starts = chunk_starts(self.run_bytes)
         self._source_moves = increments(starts, layout.cell_stride * site.node.input.channels)
         self._target_moves = increments(starts, self._cell_bytes)
 
@@ -109,7 +112,7 @@ class _Plan:
                 "copy_cells",
                 40 + 8 * len(self._source_moves),
                 _COPY_RUNS,
-                run_bytes=self._run_bytes,
+                run_bytes=self.run_bytes,
                 source_moves=self._source_moves,
                 target_moves=self._target_moves,
                 row_step=self._window.dilation[0] * node.input.shape[2] * node.input.channels,
@@ -154,7 +157,7 @@ class _Plan:
 
         cells = (width - segments) * layout.cells_per_pixel + segments * layout.cells_per_patch
         edges = min(sum(ceiling(p, layout.cell_stride) for p in self._window.padding[2:]), cells)
-        run = 2 * len(self._source_moves) + 1 + (self._run_bytes < VECTOR_BYTES)
+        run = 2 * len(self._source_moves) + 1 + (self.run_bytes < VECTOR_BYTES)
         run += move_cost(self._source_moves[-1]) + move_cost(self._target_moves[-1])
         edge = 35 + self._cell_bytes / 8 + (layout.run_columns > 1) * (25 + height * (run + 2))
         copying = segments * (75 + 7 * height) + (cells - edges) * height * run + edges * edge

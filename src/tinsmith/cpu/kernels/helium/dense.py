@@ -46,8 +46,10 @@ def direct_convolution(site: Site, operator: ops.Convolution, filters: Filters) 
 def _kernel(site: Site, filters: Filters, patches: _Patches) -> Kernel:
     count, depth = filters.weights.shape
     per_row = patches.per_row
-    family = VectorProduct if patches.rows.count * per_row == 1 else Product
-    product = family(depth, patches.step, count, count, Ending.of(filters, count), per_row % 2 == 1)
+    settings = (depth, patches.step, count, count, Ending.of(filters, count), per_row % 2 == 1)
+    product = Product(*settings)
+    if patches.rows.count * per_row == 1:
+        product = min(VectorProduct(*settings), product, key=lambda choice: choice.instructions(1))
     members = group_members(count)
     members = members[np.minimum(np.arange(product.groups), len(members) - 1)]
     groups = packed_groups(filters, members, weight_vectors(filters.weights, depth))

@@ -55,6 +55,7 @@ class _Strips:
         self._channels, self._multiplier = node.input.channels, operator.multiplier(node)
         self._ending = Ending.of(filters, node.output.channels)
         self._output_rows = (height - window.extent[0]) // window.stride[0] + 1
+        self._quad_rows = min((self._output_rows - 1) * window.stride[0] + window.extent[0], _QUAD)
         self._output_width = node.output.shape[2]
         spanned = (self._output_width - 1) * window.stride[1] + window.extent[1]
         self._columns = max(min(node.input.shape[2], spanned - window.padding[2]), 1)
@@ -85,6 +86,7 @@ class _Strips:
                 columns=self._columns,
                 left=window.padding[2],
                 row_bytes=node.input.shape[2] * self._channels,
+                quad_rows=self._quad_rows,
                 plane_quads=self._plane_quads,
                 zero_point=node.input.zero_point,
             ),
@@ -134,8 +136,9 @@ class _Strips:
     def _strip(self, rows: int) -> float:
         window, channels, vectors = self._window, self._channels, len(self._starts)
         quads = ceiling((rows - 1) * window.stride[0] + window.extent[0], _QUAD)
-        column = 14 + 2 * self._plane_quads + _QUAD * (move_cost(channels) + (channels < 16))
-        block = 55 + quads * (30 + self._columns * column)
+        load = 2 + move_cost(channels) + (channels < VECTOR_BYTES)
+        column = 6 + 2 * self._plane_quads + self._quad_rows * load
+        block = 55 + quads * (6 + 6 * self._quad_rows + self._columns * column)
         pixel = 9 + self._ending.needs_spare_register if vectors == 1 else 12 * vectors + 2
         pixel += self._ending.instructions + move_cost(channels * self._multiplier)
         group = 23 + rows * (self._output_width * pixel + 7 * (self._output_width > 1))

@@ -80,11 +80,14 @@ class Product:
         if self.steps == 1:
             each = 6 + (self.depth < VECTOR_BYTES) + move_cost(self.patch_step) + ending
             return 10 + self.groups * (12 + patches * (each + self.ending.needs_spare_register))
-        looping = 2 * _repeats(self.steps) + (self.steps > _STEPS_AT_OFFSETS)
+        repeats = _repeats(self.steps)
+        looping = 2 * repeats + 2 * bool(repeats) + (self.steps > _STEPS_AT_OFFSETS)
         jump = move_cost(2 * self.patch_step - self.depth + VECTOR_BYTES)
-        pair = 14 * self.steps + 2 * (ending + jump) + looping + 2
-        single = 9 * self.steps + ending + looping
-        return 14 + self.groups * (17 + patches // 2 * pair + patches % 2 * single)
+        pair = 14 * self.steps + 2 * (ending + jump) + looping
+        single = 9 * self.steps + ending + looping - 2
+        return 14 + self.groups * (
+            16 + 3 * self.takes_odd_counts + patches // 2 * pair + patches % 2 * single
+        )
 
     def _routine(self, template: str, code_bytes: int, **parameters: object) -> Routine:
         return specialised(

@@ -2,7 +2,11 @@
 {% set parameters = ("const int8_t *corner", "int8_t *output", "int32_t pixels", "int32_t rows", "int32_t columns") %}
 {% set bits = 128 // lanes %}
 {% set is_short = channels < lanes %}
-/* The {{ "means" if averages else "largest values" }} of successive windows, {{ lanes }} channels at a time. */
+{% macro take(pointer, move) %}
+{{ asm.access("vldrb.s32" if averages else "vldrb.u8", "q1", pointer, move, is_short) }}
+{{ "vadd.i32" if averages else "vmax.s8" }} q0, q0, q1
+{% endmacro %}
+/* The {{ "means" if averages else "largest values" }} of successive {{ "whole " if tap_moves else "" }}windows, {{ lanes }} channels at a time. */
 #if defined(__ARM_FEATURE_MVE)
 {% call asm.naked(name, parameters) %}
 @ r4: channel, r5: row, r6: tap, r7: rows left, r8: last channel to start at
@@ -22,17 +26,22 @@ movs r4, #0
 2: @ each vector of channels
 vmov.i8 q0, #{{ 0 if averages else limits[0] % 256 }}
 adds r5, r0, r4
+{% if tap_moves %}
+{% for move in tap_moves %}
+{{ take("r5", move) }}
+{% endfor %}
+{% else %}
 mov r7, r3
 3: @ each row
 mov r6, r5
 dls lr, r12
 4: @ each column
-{{ asm.access("vldrb.s32" if averages else "vldrb.u8", "q1", "r6", channels, is_short) }}
-{{ "vadd.i32" if averages else "vmax.s8" }} q0, q0, q1
+{{ take("r6", channels) }}
 le lr, 4b
 {{ asm.advance("r5", row_bytes) }}
 subs r7, r7, #1
 bne 3b
+{% endif %}
 {% if averages %}
 vshr.s32 q2, q0, #31
 vabs.s32 q0, q0

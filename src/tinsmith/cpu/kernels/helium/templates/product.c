@@ -7,8 +7,11 @@
 
 {% macro multiply(step, patch_count) %}
 {% for lane in range(4) %}
-{% set weights = "q%d" % (2 + lane % 2) %}
-vldrw.u32 {{ weights }}, {{ "[r5, #%d]" % (64 * step + 16 * lane) if at_offsets else "[r5], #16" }}
+{% set is_held = step == 0 and lane < 2 %}
+{% set weights = "q%d" % (3 + lane if is_held else 2) %}
+{% if not is_held %}
+vldrw.u32 q2, {{ "[r5, #%d]" % (64 * step + 16 * lane - 32) if at_offsets else "[r5], #16" }}
+{% endif %}
 {% for patch in range(patch_count) %}
 {% if lane == 0 %}
 {{ asm.access("vldrb.u8", "q%d" % patch, ("r1", "r3")[patch], moves[step]) }}
@@ -28,17 +31,18 @@ vmladav{{ "a" if step else "" }}.s8 {{ sums[patch][lane] }}, q{{ patch }}, {{ we
 {% endfor %}
 subs r11, r11, #1
 bne 9b
+{{ asm.constant("r11", ending.zero_point % 65536) }}
 {% endif %}
 {% for step in range(1 + repeats * loop_steps, steps) %}
 {{ multiply(step, patch_count) }}
 {% endfor %}
-{{ "" if at_offsets else asm.advance("r5", -64 * steps) }}
+{{ "" if at_offsets else asm.advance("r5", 32 - 64 * steps) }}
 {% for patch in range(patch_count) %}
 {% set value = "q%d" % patch %}
 {{ end.gather_sums(value, sums[patch]) }}
 vadd.i32 {{ value }}, {{ value }}, q5
 {{ end.scale(ending, value, "q6", "q2") }}
-{{ end.store(ending, value, "q4", "q2", "r7", output_step) }}
+{{ end.store(ending, value, "r11", "q2", "r7", output_step) }}
 {% endfor %}
 {% endmacro %}
 
@@ -48,10 +52,11 @@ mov r12, r2
 push {r0-r11, lr} @ the arguments, with the groups' end
 vpush {d8-d15}
 mov r5, r12
-{{ asm.constant("r0", ending.zero_point % 65536) }}
-vdup.16 q4, r0
+{{ "" if repeats else asm.constant("r11", ending.zero_point % 65536) }}
 1: @ each group
-{{ asm.offset("r0", "r5", 64 * steps) }}
+vldrw.u32 q3, [r5], #16 @ there is room to hold two vectors of weights
+vldrw.u32 q4, [r5], #16
+{{ asm.offset("r0", "r5", 64 * steps - 32) }}
 {{ end.load_scaling("r0") }}
 ldr r0, [r0]
 ldrd r1, r7, [sp, #64]
@@ -74,7 +79,7 @@ bne 4f
 {{ compute(1) }}
 4:
 {% endif %}
-{{ asm.advance("r5", group_bytes) }}
+{{ asm.advance("r5", group_bytes - 32) }}
 ldr r0, [sp, #72]
 cmp r5, r0
 bne 1b

@@ -22,7 +22,7 @@ vmul.i32 q5, q5, r4
 {{ asm.mask(8, channels, "r4") if channels < 16 else "" }}
 1: @ each four rows
 {{ asm.constant("lr", row_bytes) }}
-{% for row in range(4) %}
+{% for row in range(quad_rows) %}
 vmov.i8 q{{ row }}, #{{ zero_point % 256 }}
 cmp r2, r3
 ite lo
@@ -32,7 +32,7 @@ adds r2, r2, #1
 {% endfor %}
 {{ asm.constant("lr", columns) }}
 2: @ each column
-{% for row in range(4) %}
+{% for row in range(quad_rows) %}
 cbz r{{ 4 + row }}, 3f
 {{ asm.access("vldrb.u8", "q%d" % row, "r%d" % (4 + row), channels, channels < 16) }}
 3:
