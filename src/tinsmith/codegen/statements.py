@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from tinsmith.program.actions import Address, Argument, Call
 
 _LONGEST_BODY = 96
-_FEWEST_CALLS_SAVED = 2
+_FEWEST_CALLS = 3
+"""A loop must repeat this often, or have this long a body, to be worth reading."""
 _INDENT = "    "
 
 
@@ -50,7 +51,7 @@ def _rolled(statements: Sequence[_Statement], longest: int) -> list[_Statement]:
     while start < len(statements):
         loops = (_loop_at(statements, start, length) for length in range(1, longest + 1))
         best = max(filter(None, loops), key=_saved, default=None)
-        if best and _saved(best) >= _FEWEST_CALLS_SAVED:
+        if best and _saved(best) and max(best.repeats, len(best.body)) >= _FEWEST_CALLS:
             rolled.append(best)
             start += len(best.body) * best.repeats
         else:

@@ -62,12 +62,27 @@ def compile_model(
         program, draft = _fitted(source, reference, board, options, ignore_memory_limits, compiler)
         result = _verified(draft, source, compiler) if verify else None
         if result is None or result.ok:
+            if verify and options.api == "ai8x":
+                draft = _with_proved_drop_in(draft, source, compiler)
             return Compiled(draft, result)
         failures.append(result)
         if not (suspects := _suspects(program, result.first_wrong_layer)):
             break
         options = replace(options, distrusted_layers=options.distrusted_layers | suspects)
     raise TinsmithError(*failures[0].errors)
+
+
+def _with_proved_drop_in(draft: Draft, model: Model, compiler: Compiler) -> Draft:
+    from tinsmith.backends.max7800x.ai8x_api.project import Project
+    from tinsmith.commands.ai8xize.proof import prove_project
+
+    files = {
+        name.removeprefix("msdk/"): content
+        for name, content in draft.files.items()
+        if name.startswith("msdk/") and isinstance(content, str)
+    }
+    notes = prove_project(files, Project(), model, draft.target, compiler)
+    return replace(draft, notes=(*draft.notes, *notes))
 
 
 def _suspects(program: Program, wrong_layer: str | None) -> frozenset[int]:

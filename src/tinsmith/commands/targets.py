@@ -15,8 +15,8 @@ def _info(target: Target) -> TargetInfo:
         name=target.name,
         description=target.description,
         core=target.core,
-        npu=target.npu and target.npu.family,
+        npu=target.npu.family if target.npu else None,
         clock_hz=target.clock_hz,
-        ram_bytes=target.placement and target.memory_for("arena")[1].size,
-        flash_bytes=target.placement and target.memory_for("constants")[1].size,
+        ram_bytes=target.memory_for("arena")[1].size if target.placement else None,
+        flash_bytes=target.memory_for("constants")[1].size if target.placement else None,
     )

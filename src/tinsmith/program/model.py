@@ -77,7 +77,7 @@ class NpuPart:
     """Pictures of the NPU's own memories, as preformatted text by title."""
     probes: tuple[Probe, ...] = ()
     is_foreign_code: bool = False
-    """A vendor's compiler made the jobs just now, and can be kept from a layer that it gets wrong."""
+    """A vendor's compiler made the jobs, and can be kept from a layer that it gets wrong."""
     fast_ram_bytes: int = 0
     """Working memory that the library owns, in the section .bss.NAME_fast_ram."""
 

@@ -38,6 +38,8 @@ class Submission:
         for node, operator in zip(self.graph.nodes, model.subgraphs[0].operators, strict=True):
             if node in self._withheld:
                 operator.opcodeIndex = operator_code_index(model, _WITHHELD)
+                # Vela crashes on a custom operator with a builtin's options.
+                operator.builtinOptionsType, operator.builtinOptions = 0, None
         self.model = pack(model)
 
     def partition(self, result: VelaResult) -> Partition:
@@ -85,7 +87,7 @@ class Submission:
         if not self._withheld:
             return result.model
         model = unpack(result.model)
-        subgraph, ours = model.subgraphs[0], self._file.model.subgraphs[0].operators
+        subgraph, ours = model.subgraphs[0], TfliteModel(self.graph).model.subgraphs[0].operators
         for operator in subgraph.operators:
             output = self._file.tensors[text(subgraph.tensors[operator.outputs[0]].name)]
             node = self.graph.producers[output]

@@ -42,7 +42,7 @@ typedef struct {
 
 static int locate(area_t *area, const void *memory, size_t bytes, int is_written)
 {
-    const int port = tinsmith_port_map(memory, bytes, &area->bus_address);
+    const int port = tinsmith_port_map(memory, bytes, is_written, &area->bus_address);
     area->memory_class = 2u * (uint32_t)port;
     if (port < 0 || (is_written && port >= WRITABLE_PORTS)) {
         return TINSMITH_ERR_UNREACHABLE;

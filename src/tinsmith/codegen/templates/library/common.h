@@ -24,6 +24,6 @@ void tinsmith_port_power(int on);
 void tinsmith_port_cache_clean(const void *memory, size_t bytes);
 void tinsmith_port_cache_invalidate(void *memory, size_t bytes);
 /* The NPU's bus port for this memory, and its address there; negative if it is out of reach. */
-int tinsmith_port_map(const void *memory, size_t bytes, uint64_t *bus_address);
+int tinsmith_port_map(const void *memory, size_t bytes, int is_written, uint64_t *bus_address);
 
 #endif

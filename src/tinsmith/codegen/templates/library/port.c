@@ -36,13 +36,13 @@ WEAK void tinsmith_port_power(int on)
 /* The memories that the NPU can reach, as the CPU and as the NPU address them. */
 typedef struct {
     uint32_t address, size, bus_address;
-    uint8_t port, is_cached;
+    uint8_t port, is_cached, is_writable;
 } memory_t;
 
 static const memory_t memories[] = {
 {% for name, memory in memories %}
 {% for address in (memory.address, memory.bus_address) | unique | list + memory.aliases | list %}
-    {{ "{" }}{{ address | hex }}u, {{ memory.size | hex }}u, {{ (address if address in memory.aliases else memory.bus_address) | hex }}u, {{ memory.npu_ports[0] }}, {{ memory.cached | int }}}, /* {{ name }} */
+    {{ "{" }}{{ address | hex }}u, {{ memory.size | hex }}u, {{ (address if address in memory.aliases else memory.bus_address) | hex }}u, {{ memory.npu_ports[0] }}, {{ memory.cached | int }}, {{ memory.writable | int }}}, /* {{ name }} */
 {% endfor %}
 {% endfor %}
 };
@@ -58,10 +58,10 @@ static const memory_t *memory_holding(const void *start, size_t bytes)
     return NULL;
 }
 
-WEAK int tinsmith_port_map(const void *memory, size_t bytes, uint64_t *bus_address)
+WEAK int tinsmith_port_map(const void *memory, size_t bytes, int is_written, uint64_t *bus_address)
 {
     const memory_t *const found = memory_holding(memory, bytes);
-    if (found == NULL) {
+    if (found == NULL || (is_written && !found->is_writable)) {
         return -1;
     }
     *bus_address = (uintptr_t)memory - found->address + found->bus_address;
@@ -69,9 +69,9 @@ WEAK int tinsmith_port_map(const void *memory, size_t bytes, uint64_t *bus_addre
 }
 {% else %}
 
-WEAK int tinsmith_port_map(const void *memory, size_t bytes, uint64_t *bus_address)
+WEAK int tinsmith_port_map(const void *memory, size_t bytes, int is_written, uint64_t *bus_address)
 {
-    (void)memory, (void)bytes, (void)bus_address;
+    (void)memory, (void)bytes, (void)is_written, (void)bus_address;
     return -1;
 }
 {% endif %}

@@ -1,0 +1,36 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import tinsmith
+from tests.support.networks import classifier
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def classifier_file(tmp_path_factory) -> Path:
+    net, output = classifier()
+    return net.save(tmp_path_factory.mktemp("model") / "model.tflite", output)
+
+
+@pytest.fixture(scope="session")
+def _built(classifier_file, tmp_path_factory):
+    folders = {}
+
+    def build(target):
+        if target not in folders:
+            folders[target] = tmp_path_factory.mktemp("built")
+            tinsmith.compile(classifier_file, target=target, output=folders[target], verify=False)
+        return folders[target]
+
+    return build
+
+
+@pytest.fixture
+def compiled(_built, tmp_path):
+    """The classifier compiled for a target, as a copy that the test may change."""
+    return lambda target: shutil.copytree(_built(target), tmp_path / f"compiled for {target}")

@@ -1,0 +1,163 @@
+"""The C around the NPU, run on the emulated bus."""
+
+import numpy as np
+import pytest
+
+import tinsmith
+from tests.support.programs import replace_once, run_program
+
+UNREACHABLE, WRONG_NPU, NPU_FAULT, TIMEOUT, IN_USE = 3, 4, 5, 6, 7
+PRELUDE = """
+#include "model.h"
+__attribute__((section(".bss.model_arena"), aligned(32), used)) static int8_t arena[MODEL_ARENA_SIZE];
+static int fill(void *memory) {
+    for (int i = 0; i < MODEL_INPUT_0_SIZE; i++) ((int8_t *)model_input(memory, 0))[i] = 7;
+    return 0;
+}
+static inline int last_output(void *memory) { return ((const uint8_t *)model_output(memory, 0))[4]; }
+"""
+
+
+@pytest.fixture
+def run(compiled, tmp_path):
+    def run(body, target="alif-e7-he", extra="", built_for=None, **options):
+        main = f"{PRELUDE}{extra}\nint main(void) {{ (void)fill; (void)last_output; {body} }}"
+        outcome = run_program(
+            tmp_path / "program", main, target, [compiled(built_for or target)], **options
+        )
+        return outcome.failure or outcome.exit_status
+
+    return run
+
+
+@pytest.fixture
+def answer(classifier_file):
+    outputs = tinsmith.run(classifier_file, input=np.full((1, 12, 10, 3), 7, np.int8)).outputs
+    return int(outputs["output_0"].view(np.uint8)[0, 4])
+
+
+@pytest.mark.parametrize("target", ["alif-e7-he", "alif-e7-hp"])
+def test_an_arena_in_alifs_tcm_is_translated(target, run, answer):
+    body = "void *tcm = (void *)0x20010000; return model_init(tcm) || fill(tcm) || model_invoke(tcm) ? -1 : last_output(tcm);"
+    assert run(body, target) == answer
+
+
+@pytest.mark.parametrize(
+    ("target", "address"),
+    [
+        ("ethos-u55-128", 0x20010000),
+        ("ethos-u55-128", 0x70100000),
+        ("alif-e7-he", 0x023FFFE0),
+        ("alif-e7-he", 0x80100000),
+    ],
+    ids=["tcm", "read-only port", "past the end", "mram"],
+)
+def test_an_arena_out_of_reach_fails_in_init(target, address, run):
+    assert run(f"return -model_init((void *){address}u);", target) == UNREACHABLE
+
+
+def test_weights_out_of_reach_fail_in_init(run):
+    flags = ['-DMODEL_WEIGHTS_SECTION=".rodata.in_itcm"']
+    assert run("return -model_init(arena);", "ethos-u55-128", flags=flags) == UNREACHABLE
+
+
+def test_another_npu_fails_in_init(run):
+    assert run("return -model_init(arena);", "alif-e7-hp", built_for="alif-e7-he") == WRONG_NPU
+
+
+def test_an_npu_that_never_ends_times_out(run):
+    # Plain RAM stands in for the registers, so no interrupt is ever raised.
+    body = """
+        volatile uint32_t *npu = (volatile uint32_t *)0x20020000;
+        npu[0x04 / 4] = 0, npu[0x24 / 4] = 1;
+        return -model_invoke(arena);"""
+    assert run(body, flags=["-DTINSMITH_ETHOSU_BASE=0x20020000u"]) == TIMEOUT
+
+
+def test_a_fault_in_the_status_register_is_an_error(run):
+    body = """
+        volatile uint32_t *npu = (volatile uint32_t *)0x20020000;
+        npu[0x04 / 4] = 0x26, npu[0x24 / 4] = 1;
+        return -model_invoke(arena);"""
+    assert run(body, flags=["-DTINSMITH_ETHOSU_BASE=0x20020000u"]) == NPU_FAULT
+
+
+def test_the_npu_is_not_started_twice_and_init_frees_it(run, answer):
+    body = f"""
+        if (model_init(arena) || fill(arena) || model_start(arena)) return -1;
+        if (model_start(arena) != -{IN_USE} || model_invoke(arena) != -{IN_USE}) return -2;
+        while (model_poll(arena) == TINSMITH_BUSY) {{}}
+        return model_poll(arena) || model_init(arena) ? -3 : last_output(arena);"""
+    assert run(body) == answer
+
+
+@pytest.mark.parametrize(
+    ("hook", "words"),
+    [("clean(const void", "data cache still holds"), ("invalidate(void", "without invalidating")],
+)
+def test_missing_cache_upkeep_is_caught(hook, words, run):
+    extra = (
+        f"void tinsmith_port_cache_{hook} *memory, size_t bytes) {{ (void)memory, (void)bytes; }}"
+    )
+    assert words in run(
+        "return model_init(arena) || fill(arena) || model_invoke(arena);", extra=extra
+    )
+
+
+def test_arms_default_port_for_mram_is_caught(compiled):
+    folder = compiled("alif-e7-he")
+    replace_once(folder / "src/model_port.c", "0x80000000u, 0, 0", "0x80000000u, 1, 0")
+    (error,) = tinsmith.verify(folder).errors
+    assert "The NPU faulted" in error.message
+
+
+SDK_HEADER = """
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+struct ethosu_driver;
+struct ethosu_driver *ethosu_reserve_driver(void);
+void ethosu_release_driver(struct ethosu_driver *);
+int ethosu_invoke_v3(struct ethosu_driver *, const void *, const int, uint64_t *const, const size_t *, const int, void *);
+int ethosu_invoke_async(struct ethosu_driver *, const void *, const int, uint64_t *const, const size_t *, const int, void *);
+int ethosu_wait(struct ethosu_driver *, bool);
+"""
+SDK = """
+#include "ethosu_driver.h"
+#define NPU(offset) (*(volatile uint32_t *)(0x400E1000u + (offset)))
+struct ethosu_driver { int reserved, blocking_calls; } driver;
+struct ethosu_driver *ethosu_reserve_driver(void) { return driver.reserved++ ? NULL : &driver; }
+void ethosu_release_driver(struct ethosu_driver *d) { d->reserved--; }
+int ethosu_invoke_async(struct ethosu_driver *d, const void *payload, const int size,
+                        uint64_t *const bases, const size_t *sizes, const int count, void *user) {
+    if (d != &driver || *(const uint32_t *)payload != 0x31504F43 || count != 3 || sizes[2] || user) return -1;
+    NPU(0x0C) = 1;
+    while (NPU(0x04) & 8) {}
+    NPU(0x08) = 0;
+    for (int i = 0; i < 4; i++) NPU(0x40 + 4 * i) = 0x0F1F0000;
+    for (int i = 0; i < count; i++) NPU(0x80 + 8 * i) = (uint32_t)bases[i];
+    NPU(0x10) = (uint32_t)payload + 32, NPU(0x20) = size - 32, NPU(0x1C) = 0, NPU(0x3C) = 0;
+    NPU(0x08) = 1;
+    return 0;
+}
+int ethosu_wait(struct ethosu_driver *d, bool block) {
+    while (!(NPU(0x04) & 2)) if (!block) return 1;
+    NPU(0x08) = 2;
+    return d->reserved == 1 ? 0 : -1;
+}
+int ethosu_invoke_v3(struct ethosu_driver *d, const void *payload, const int size,
+                     uint64_t *const bases, const size_t *sizes, const int count, void *user) {
+    d->blocking_calls++;
+    return ethosu_invoke_async(d, payload, size, bases, sizes, count, user) ? -1 : ethosu_wait(d, true);
+}
+"""
+
+
+def test_arms_driver_interface_is_used_when_its_header_is_there(run, answer):
+    body = """
+        if (model_init(arena) || fill(arena) || model_invoke(arena)) return -1;
+        const int first = last_output(arena);
+        if (fill(arena) || model_start(arena)) return -2;
+        while (model_poll(arena) == TINSMITH_BUSY) {}
+        return driver.blocking_calls == 1 && !driver.reserved && last_output(arena) == first ? first : -3;"""
+    assert run(body, extra=SDK, files={"ethosu_driver.h": SDK_HEADER}) == answer
