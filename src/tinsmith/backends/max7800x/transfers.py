@@ -1,0 +1,123 @@
+"""The CPU's part in a job: moving tensors into the accelerator's layout, and out of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from tinsmith.backends.max7800x.chip import LANES, QUADRANTS, Chip
+from tinsmith.backends.max7800x.network import Piece, Port
+from tinsmith.backends.max7800x.plan import Plan
+from tinsmith.cpu.units import Foreign
+from tinsmith.ir import Tensor
+from tinsmith.program.actions import Access, Action, Address, Call, Job
+from tinsmith.program.code import Routine
+
+TEMPLATES = "backends/max7800x/templates"
+FAST_FIFO = QUADRANTS
+"""Its number for the driver, after those of the ordinary FIFOs."""
+_CHUNK_BYTES = 4096
+_KERNEL_CODE_BYTES = 200
+
+
+@dataclass(frozen=True)
+class _Mover:
+    kernel: Routine
+    first_channel: int
+    mask: int
+    fields: tuple[int, int, int, int]
+
+
+def foreign_work(
+    plan: Plan,
+    number: int,
+    label: str,
+    read_from: Mapping[Tensor, int],
+    written_to: Mapping[Tensor, int],
+) -> Foreign:
+    """The mappings hold the callback index of each tensor that stays out of the arena."""
+    network = plan.network
+    ports = [(port, True, read_from.get(port.tensor)) for port in network.inputs]
+    ports += [(port, False, written_to.get(port.tensor)) for port in network.outputs]
+    streamed = [port for port, _, index in ports if index is not None]
+    scratch_bytes = max((_chunk(port) * _pixel_bytes(port) for port in streamed), default=0)
+
+    def actions(access: Callable[[Tensor], Access], scratch: Address) -> Sequence[Action]:
+        calls = []
+        for position, (port, loads, index) in enumerate(ports):
+            routine = _transfer(plan, f"{number}_{position}", port, loads, index)
+            if index is not None:
+                buffer = Access(scratch, scratch_bytes, port)
+                calls.append(Call(label, routine, ("io", scratch), (), (buffer,), can_fail=True))
+                continue
+            whole = access(port.tensor)
+            reads, writes = ((whole,), ()) if loads else ((), (whole,))
+            pushes = loads and plan.fifo != "none"
+            calls.append(Call(label, routine, (whole.address,), reads, writes, can_fail=pushes))
+        prepare = Routine(
+            f"prepare_job_{number}",
+            f"{TEMPLATES}/prepare.c",
+            {"job": number, "starts": plan.fifo != "none"},
+            needs=(_place(plan.chip),),
+            shared=False,
+        )
+        count = len(network.inputs)
+        return [Call(label, prepare, (), can_fail=True), *calls[:count], Job(label), *calls[count:]]
+
+    return Foreign(actions, scratch_bytes, streamed=frozenset(port.tensor for port in streamed))
+
+
+def _pixel_bytes(port: Port) -> int:
+    return port.channels * port.tensor.dtype.itemsize
+
+
+def _chunk(port: Port) -> int:
+    """The pixels that pass through the callbacks at a time; whole words of CHW input."""
+    return min(max(_CHUNK_BYTES // _pixel_bytes(port) // LANES, 1) * LANES, port.pixels)
+
+
+def _transfer(plan: Plan, suffix: str, port: Port, loads: bool, index: int | None) -> Routine:
+    movers = [_mover(plan, piece, loads) for piece in port.pieces]
+    parameters = {
+        "label": port.tensor.name,
+        "port": port,
+        "pieces": movers,
+        "loads": loads,
+        "pushes": loads and plan.fifo != "none",
+        "index": index,
+        "chunk": 0 if index is None else _chunk(port),
+    }
+    return Routine(
+        f"{'load' if loads else 'unload'}_{suffix}",
+        f"{TEMPLATES}/transfer.c",
+        parameters,
+        needs=tuple(mover.kernel for mover in movers),
+        code_bytes=64 * len(movers),
+        shared=False,
+    )
+
+
+def _mover(plan: Plan, piece: Piece, loads: bool) -> _Mover:
+    value, place = piece.value, plan.storage[piece.value]
+    needs = [_place(plan.chip), *([_kernel("four_pixels")] if place.planar else [])]
+    form = "planes" if place.planar else "pixels"
+    if not loads:
+        kernel = _kernel("fetch_sums" if value.wide else "fetch_pixels", needs)
+    elif plan.fifo == "none":
+        kernel = _kernel(f"store_{form}", needs)
+    else:
+        is_fast = plan.fifo != "fifo"
+        parameters = {"planar": place.planar, "fifo": FAST_FIFO if is_fast else "fifo"}
+        name = f"push_{form}{'_fast' * is_fast}"
+        kernel = Routine(
+            name, f"{TEMPLATES}/push.c", parameters, tuple(needs), (), _KERNEL_CODE_BYTES
+        )
+    words = LANES if value.wide else 1
+    fields = (place.word, words * place.pixel_step, words * (place.gap + 1), value.channels)
+    return _Mover(kernel, piece.first_channel, sum(1 << p for p in place.processors), fields)
+
+
+def _place(chip: Chip) -> Routine:
+    return Routine("place_t", f"{TEMPLATES}/place.c", {"chip": chip})
+
+
+def _kernel(name: str, needs: Sequence[Routine] = ()) -> Routine:
+    return Routine(name, f"{TEMPLATES}/{name}.c", needs=tuple(needs), code_bytes=_KERNEL_CODE_BYTES)

@@ -1,0 +1,13 @@
+# Sizes and addresses are those of the linker scripts and headers in Analog Devices' MSDK.
+format_version: 1
+description: Analog Devices MAX78000, a Cortex-M4 with a CNN accelerator
+core: cortex-m4
+clock_hz: 100000000
+memories:
+  FLASH: {address: 0x10000000, size: 512K, writable: false}
+  SRAM: {address: 0x20000000, size: 128K}
+placement: {code: FLASH, constants: FLASH, data: SRAM, arena: SRAM}
+npu:
+  family: max7800x
+  chip: max78000
+  interrupt: 82
