@@ -238,3 +238,60 @@ class Case:
             pipeline="--no-pipeline" not in self.flags,
             allow_overlap="--overlap-data" in self.flags,
         )
+
+    def command_line(self, scratch: Path) -> list[str]:
+        """For ai8xize, which then writes to scratch/demos/net."""
+        files = {
+            "--checkpoint-file": self.checkpoint(scratch),
+            "--config-file": self.config(scratch),
+            "--sample-input": self.folder / "input.npy",
+            "--test-dir": scratch / "demos",
+            "--prefix": "net",
+        }
+        return [*self.flags, *(str(word) for pair in files.items() if pair[1] for word in pair)]
+
+    @property
+    def application(self) -> str:
+        """A main.c that loads the input, and checks the answer, where the vendor's program does."""
+        trace = np.load(self.folder / "trace.npz")
+        phase = trace["phase_name"].tolist().index("load_input")
+        writes = slice(*trace["phase_start"][phase : phase + 2])
+        inputs = zip(trace["addr"][writes], trace["value"][writes], strict=True)
+        checks = zip(trace["kat_addr"], trace["kat_mask"], trace["kat_value"], strict=True)
+        return _APPLICATION.format(
+            inputs=",".join(f"{{{a}u,{v}u}}" for a, v in inputs),
+            checks=",".join(f"{{{a}u,{m}u,{v}u}}" for a, m, v in checks),
+            has_fifo=int(self.settings.fifo != "none"),
+        )
+
+
+def project_files(folder: Path) -> dict[str, str]:
+    return {path.name: path.read_text() for path in folder.glob("*.[ch]")}
+
+
+_APPLICATION = """
+#include "mxc.h"
+#include "sema_regs.h"
+#include "cnn.h"
+#define AT(address) (*(volatile uint32_t *)(address))
+volatile uint32_t cnn_time;
+static const uint32_t inputs[][2] = {{{inputs}}}, checks[][3] = {{{checks}}};
+int main(void)
+{{
+    cnn_enable(MXC_S_GCR_PCLKDIV_CNNCLKSEL_PCLK, MXC_S_GCR_PCLKDIV_CNNCLKDIV_DIV1);
+    cnn_init();
+    cnn_load_weights();
+    cnn_load_bias();
+    cnn_configure();
+    if ({has_fifo}) cnn_start();
+    for (unsigned i = 0; i < sizeof inputs / sizeof inputs[0]; i++) AT(inputs[i][0]) = inputs[i][1];
+    if (!{has_fifo}) cnn_start();
+    while (cnn_time == 0) MXC_LP_EnterSleepMode();
+    for (unsigned i = 0; i < sizeof checks / sizeof checks[0]; i++) {{
+        if ((AT(checks[i][0]) & checks[i][1]) != checks[i][2]) return 1;
+    }}
+    cnn_disable();
+    MXC_SEMA->irq0 = MXC_F_SEMA_IRQ0_CM4_IRQ;
+    return 0;
+}}
+"""

@@ -26,6 +26,7 @@ def request_from(given: Namespace, arguments: Sequence[str]) -> Request:
         overwrite=given.overwrite,
         avg_pool_rounding=given.avg_pool_rounding,
         keep_placement=given.keep_placement,
+        disabled_passes=frozenset(given.disable_pass),
         verify=not given.no_verify,
         overrides=_overrides(given),
         project=project,

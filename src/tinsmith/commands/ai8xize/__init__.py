@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from tinsmith.backends.max7800x.ai8x_api import project_notes
 from tinsmith.backends.max7800x.ai8x_api.project import FOLDER
 from tinsmith.boards.catalog import load_target
 from tinsmith.codegen.names import default_name
@@ -34,12 +35,12 @@ def ai8xize(request: Request) -> ProjectResult:
     program, name = lowered.program, lowered.options.name
     assert program.npu is not None
     announce("Writing C")
+    templates = [file for file in program.npu.files if file.path.startswith(f"{FOLDER}/")]
     sources = {
         file.path.removeprefix(f"{FOLDER}/"): render(file.template, file.parameters, library=name)
-        for file in program.npu.files
-        if file.path.startswith(f"{FOLDER}/")
+        for file in templates
     }
-    notes = [*request.notes, *model.notes, *program.notes]
+    notes = [*request.notes, *model.notes, *program.notes, *project_notes(templates)]
     if request.verify:
         notes += prove_project(sources, request.project, model, lowered.target)
     result = ProjectResult(
@@ -86,6 +87,7 @@ def _lowered(model: Model, request: Request) -> Lowered:
         name=default_name(Path(f"{request.folder.name}.c")),
         api="ai8x",
         keep_placement=request.keep_placement,
+        disabled_passes=request.disabled_passes,
         extras=request.project,
     )
     try:

@@ -33,6 +33,7 @@ class Request:
     overwrite: bool
     avg_pool_rounding: bool
     keep_placement: bool
+    disabled_passes: frozenset[str]
     verify: bool
     overrides: Overrides
     project: Project

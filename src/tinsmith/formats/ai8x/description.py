@@ -208,7 +208,6 @@ def _passthrough_conflicts(layer: Layer) -> Iterator[tuple[str, str]]:
         "output_shift": layer.output_shift,
         "output_width": layer.output_width != 8,
         "pad": layer.pad,
-        "weight_source": layer.weight_source is not None,
     }
     for key in (key for key, is_set in needing_weights.items() if is_set):
         yield f"It has no convolution, so it cannot have {key!r}.", "Remove that key."

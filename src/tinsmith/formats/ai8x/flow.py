@@ -111,9 +111,10 @@ def _weight_owner(
     if layer.weight_source is None:
         return layer.index
     owner = names.find(layer, "weight_source", layer.weight_source, found)
-    if owner is not None and not layers[owner].has_own_weights:
-        message = f"Its 'weight_source', layer {owner}, has no weights of its own."
-        found.append(layer.problem(message, "Name a layer that has."))
+    # Where a whole branch is repeated, its layers without weights name their originals too.
+    if owner is not None and layers[owner].has_own_weights != layer.is_weighted:
+        message = f"It cannot share the weights of its 'weight_source', layer {owner}."
+        found.append(layer.problem(message, "Name a layer of its own kind, with its own weights."))
     return layer.index if owner is None else owner
 
 

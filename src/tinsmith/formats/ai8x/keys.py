@@ -12,6 +12,7 @@ from tinsmith.ops import Combiner
 BINARY = -1
 """The `quantization` of weights that are +1 or -1."""
 LARGEST_SIDE = 32767
+MOST_LAYERS = 1024
 
 _OFFSET = values.integer(0, 2**20)
 _CHANNELS = values.integer(1, 65535)
@@ -74,8 +75,8 @@ class Vocabulary:
 
 
 def _layer_list(value: object) -> list[Any]:
-    if not isinstance(value, list) or not value:
-        raise ValueError("a list with one entry, starting with '-', for each layer")
+    if not isinstance(value, list) or not 0 < len(value) <= MOST_LAYERS:
+        raise ValueError(f"a list of 1 to {MOST_LAYERS} layers, each starting with '-'")
     return value
 
 

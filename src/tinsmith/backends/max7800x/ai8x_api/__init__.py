@@ -1,6 +1,6 @@
 """A project for Analog Devices' MSDK, with the functions and buffers of their generator's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tinsmith.backends.max7800x import chip as hardware
@@ -8,7 +8,9 @@ from tinsmith.backends.max7800x import image as bus
 from tinsmith.backends.max7800x.ai8x_api import buffers, tables
 from tinsmith.backends.max7800x.ai8x_api.project import FOLDER, Clock, Project
 from tinsmith.backends.max7800x.image import Image
+from tinsmith.backends.max7800x.jobs import COMPRESS_WEIGHTS, is_enabled
 from tinsmith.backends.max7800x.plan import Plan
+from tinsmith.backends.max7800x.weight_store import WeightStore, weight_store
 from tinsmith.errors import refusal
 from tinsmith.formats.ai8x.hints import NetworkHints
 from tinsmith.formats.source import Model
@@ -32,7 +34,7 @@ def api_files(plan: Plan, image: Image, model: Model, options: Options) -> Seque
         message = f"The softmax takes one output of at most {_MOST_CLASSES:,} values."
         raise refusal("bad_option", message, "Leave out --softmax.")
     inputs = buffers.sample_of(model)
-    riscv = uses_riscv(model) or plan.fifo in ("fast", "fast-quad")
+    riscv = _uses_riscv(model) or plan.fifo in ("fast", "fast-quad")
     last_filter = plan.network.writers[outputs[-1].pieces[0].value].filter
     parameters = {
         "project": project,
@@ -51,7 +53,12 @@ def api_files(plan: Plan, image: Image, model: Model, options: Options) -> Seque
         "softmax_shift": 8 - last_filter.bits if last_filter else 0,
         "macro_lines": tables.macro_lines,
         "quadrant_mask": tables.quadrant_mask,
-        "kernels": tables.kernel_table(image, project),
+        # Zeros are only left out on request: clearing would wipe another network's kernels.
+        "store": weight_store(
+            image, is_enabled(COMPRESS_WEIGHTS, options), project.clears_memories
+        ),
+        "kernel_extents": tables.kernel_extents(image),
+        "kernel_checksum": tables.kernel_checksum(image),
     }
     names = project.files
     templates = {
@@ -76,7 +83,16 @@ def api_files(plan: Plan, image: Image, model: Model, options: Options) -> Seque
     ]
 
 
-def uses_riscv(model: Model) -> bool:
+def project_notes(files: Sequence[TemplateFile]) -> Iterator[str]:
+    store = files[0].parameters["store"]
+    if isinstance(store, WeightStore) and store.blocks:
+        yield (
+            "The kernels are compressed in flash, which slows cnn_load_weights; "
+            f"--disable-pass {COMPRESS_WEIGHTS} turns that off."
+        )
+
+
+def _uses_riscv(model: Model) -> bool:
     return isinstance(model.hints, NetworkHints) and model.hints.settings.riscv
 
 

@@ -1,5 +1,6 @@
 """What cnn.c writes to the accelerator, as tables."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from tinsmith.backends.max7800x.image import HardwareLayer, Image, RegisterWrite
 from tinsmith.backends.max7800x.registers import register_offset
 from tinsmith.ir import Array
 
-_WORDS_PER_LINE = 8
+_READ_BACK_PITCH = 16
+_BYTES_PER_LINE = {1: 16, 2: 24, 4: 32}
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,13 @@ class MemoryTest:
     failed: int
 
 
-_TESTS = {"data": (0x01, 0x1001), "kernel": (0x04, 0x2004), "TRAM": (0x10, 0x3010)}
-_TESTS["bias"] = (0x40, 0x1C40)
+# The commands of the MAX78000 and of the MAX78002, in the order of their status bits.
+_TESTS = {
+    "data": (0x01, 0x1001),
+    "kernel": (0x04, 0x2004),
+    "TRAM": (0x10, 0x3010),
+    "bias": (0x40, 0x1C40),
+}
 _FIRST_FAILED_BIT, _FIRST_DONE_BIT, _MAX78000_ALL_DONE = 14, 18, 1 << 27
 
 
@@ -36,13 +43,21 @@ def memory_tests(image: Image, project: Project) -> Iterator[MemoryTest]:
             yield MemoryTest(memory, commands[is_max78002], done, 1 << _FIRST_FAILED_BIT + number)
 
 
-def kernel_table(image: Image, project: Project) -> Array:
-    """Runs of an address, a count of kernel words and their packed bytes; then a 0."""
-    parts: list[Array] = []
-    for run in image.kernel_runs(skip_zeros=project.clears_memories):
-        head = [image.chip.kernel_address(run.processor, run.word), len(run.data)]
-        parts += [np.array(head, np.uint32), run.stream]
-    return np.concatenate([*parts, np.zeros(1, np.uint32)])
+def kernel_extents(image: Image) -> list[tuple[int, int]]:
+    """Where each run of kernel words reads back, and how many words it has."""
+    return [
+        (image.chip.kernel_address(run.processor) + _READ_BACK_PITCH * run.word, len(run.data))
+        for run in image.kernel_runs()
+    ]
+
+
+def kernel_checksum(image: Image) -> int:
+    """Of the runs as they read back: a word's top byte, then twice four bytes, as registers."""
+    checksum = 0
+    for run in image.kernel_runs():
+        registers = np.pad(run.data, ((0, 0), (3, 0))).view(">u4")
+        checksum = zlib.crc32(registers.astype("<u4").tobytes(), checksum)
+    return checksum
 
 
 def register_writes(image: Image, layer: HardwareLayer, project: Project) -> list[RegisterWrite]:
@@ -62,6 +77,6 @@ def macro_lines(values: Array) -> str:
     """The lines between the braces of an initializer that is a macro."""
     width = values.dtype.itemsize
     digits = values.astype(f">u{width}").tobytes()
-    step = _WORDS_PER_LINE * 4 if width > 1 else 16
+    step = _BYTES_PER_LINE[width]
     lines = (digits[start : start + step].hex(" ", width) for start in range(0, len(digits), step))
     return "\n".join(f"    0x{line.replace(' ', ', 0x')}, \\" for line in lines)

@@ -31,47 +31,23 @@ PROJ_CFLAGS += -Wall -DMXC_ASSERT_ENABLE{% for define in project.defines %} -D{{
 .DEFAULT_GOAL := all
 
 {% if riscv %}
-ifeq ($(CORE),)
-# Each core's program is built by this file again. The RISC-V one follows the Arm one in flash.
-FLASH_END := {{ "0x10280000" if chip.is_max78002 else "0x10080000" }}
-
-.PHONY: all clean distclean
-all:
-	$(MAKE) CORE=arm
-	mkdir -p buildrv
-	start=$$(arm-none-eabi-nm build/$(PROJECT).elf | sed -n 's/ . __FlashStart_$$//p'); \
-	echo "__FlashStart = 0x$$start; __FlashLength = $(FLASH_END) - __FlashStart;" > buildrv/common_riscv.ld
-	$(MAKE) CORE=riscv
-	arm-none-eabi-objcopy -O ihex build/$(PROJECT).elf build/arm.hex
-	arm-none-eabi-objcopy -I elf32-little -O ihex buildrv/$(PROJECT).elf buildrv/riscv.hex
-	grep -v '^:00000001FF' build/arm.hex | cat - buildrv/riscv.hex > build/$(PROJECT)-combined.hex
-	arm-none-eabi-objcopy -I ihex -O elf32-littlearm build/$(PROJECT)-combined.hex build/$(PROJECT)-combined.elf
-
-clean distclean:
-	$(MAKE) CORE=arm $@
-	$(MAKE) CORE=riscv $@
+# The SDK reads this file again for the RISC-V core, and links that program into the Arm one.
+ifeq ($(RISCV_CORE),)
+RISCV_LOAD := 1
+RISCV_APP := .
+SRCS += {{ project.files.main }}
+PROJ_CFLAGS += -DARM_MATH_CM4
 else
-LINKERFILE := $(DEVICE_SOURCE)/GCC/$(TARGET_LC)_$(CORE).ld
-ifeq ($(CORE),riscv)
-export RISCV_CORE := RV32
 SRCS += {{ project.files.riscv_main }} {{ project.files.api }} softmax.c
 PROJ_CFLAGS += -DRV32
 STACK_SIZE ?= 1024
-else
-SRCS += {{ project.files.main }}
-PROJ_CFLAGS += -DARM_MATH_CM4
-endif
-include $(LIBS_DIR)/libs.mk
-include $(DEVICE_SOURCE)/GCC/$(TARGET_LC).mk
-distclean: clean
 endif
 {% else %}
 SRCS += $(wildcard *.c)
 PROJ_CFLAGS += -DARM_MATH_CM4
-LINKERFILE ?= $(DEVICE_SOURCE)/GCC/$(TARGET_LC).ld
+{% endif %}
 
 include $(LIBS_DIR)/libs.mk
 include $(DEVICE_SOURCE)/GCC/$(TARGET_LC).mk
 
 distclean: clean
-{% endif %}

@@ -8,8 +8,8 @@
 #include "{{ project.files.weights }}"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define WORD_AT(address) (*(volatile uint32_t *)(uintptr_t)(address))
-#define QUADRANT(number, offset) WORD_AT({{ chip.base | hex }}u + {{ chip.quadrant_pitch | hex }}u * (number) + (offset))
+#define REGISTER(address) (*(volatile uint32_t *)(uintptr_t)(address))
+#define QUADRANT(number, offset) REGISTER({{ chip.base | hex }}u + {{ chip.quadrant_pitch | hex }}u * (number) + (offset))
 
 #define CTL {{ bus.CTL }}u
 #define SRAM {{ bus.SRAM }}u

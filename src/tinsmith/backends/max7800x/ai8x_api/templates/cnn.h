@@ -61,7 +61,7 @@ int cnn_load_weights(void);
 int cnn_load_bias(void);
 int cnn_configure(void);
 
-/* Reads kernel memory back and compares it with what cnn_load_weights wrote. */
+/* Reads kernel memory back, and checks that it holds what cnn_load_weights wrote. */
 int cnn_verify_weights(void);
 
 /* Write the input {{ "before" if plan.fifo == "none" else "after" }} this call, then wait until cnn_time is not 0. */

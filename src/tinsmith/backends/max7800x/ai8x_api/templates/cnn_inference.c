@@ -6,7 +6,7 @@ int cnn_start(void)
     QUADRANT({{ quadrant }}, CTL) = {{ image.armed_control(quadrant) | hex }}u;
 {% endfor %}
 {% if project.powers_down_unused %}
-    WORD_AT(ALWAYS_ON_CONTROL) = (ALL_QUADRANTS & ~USED_QUADRANTS) << 12; /* powers the rest down */
+    REGISTER(ALWAYS_ON_CONTROL) = (ALL_QUADRANTS & ~USED_QUADRANTS) << 12; /* powers the rest down */
 {% endif %}
 #ifdef CNN_INFERENCE_TIMER
     MXC_TMR_SW_Start(CNN_INFERENCE_TIMER);
@@ -46,7 +46,7 @@ static void unload_bytes(uint8_t *output, const group_t *group, uint32_t pixels,
     uint32_t address = group->address;
     output += group->channel * pixels;
     for (uint32_t pixel = 0; pixel < pixels; pixel++, address += 4 * step) {
-        const uint32_t word = WORD_AT(address) >> shift;
+        const uint32_t word = REGISTER(address) >> shift;
         for (uint32_t lane = 0; lane < count; lane++) {
             output[lane * pixels + pixel] = (uint8_t)(word >> 8 * lane);
         }
@@ -64,7 +64,7 @@ static void unload_words(uint8_t *output, const group_t *group, uint32_t pixels,
     output += 4 * (first * pixels + group->channel % 4u);
     for (uint32_t pixel = 0; pixel < pixels; pixel++, output += 4 * width) {
         for (uint32_t lane = 0; lane < group->count; lane++) {
-            const uint32_t word = WORD_AT(group->address + 4 * (pixel * step + group->lane + lane));
+            const uint32_t word = REGISTER(group->address + 4 * (pixel * step + group->lane + lane));
             for (uint32_t byte = 0; byte < 4; byte++) {
                 output[4 * lane + byte] = (uint8_t)(word >> 8 * byte);
             }

@@ -27,7 +27,7 @@ int cnn_init(void)
     int status = CNN_OK;
     write_quadrants(USED_QUADRANTS, CTL, {{ bus.CLOCK_ON | hex }}u); /* clocks on */
 {% endif %}
-    WORD_AT(ALWAYS_ON_CONTROL) = 0;
+    REGISTER(ALWAYS_ON_CONTROL) = 0;
 {% if memory_tests or chip.is_max78002 %}
     write_quadrants(USED_QUADRANTS, SRAM, {{ bus.SRAM_SETTING | hex }}u);
 {% if chip.is_max78002 %}
@@ -77,7 +77,7 @@ int cnn_configure(void)
 {% endif %}
     }
 {% if image.fifo_control %}
-    WORD_AT({{ image.fifo_control[0] | hex }}u) = {{ image.fifo_control[1] | hex }}u; /* FIFO control */
+    REGISTER({{ image.fifo_control[0] | hex }}u) = {{ image.fifo_control[1] | hex }}u; /* FIFO control */
 {% endif %}
     return CNN_OK;
 }

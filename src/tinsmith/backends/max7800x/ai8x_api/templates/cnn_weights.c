@@ -1,48 +1,44 @@
-#define KERNEL_WORD_BYTES 9u
-#define PROCESSOR_PITCH {{ chip.kernel_pitch | hex }}u
-
-/* Runs of an address, a count of 72-bit words and their bytes, most significant first; then 0. */
-static const uint32_t kernels[] = KERNELS;
-
-static uint32_t run_length(const uint32_t *run)
-{
-    return 2 + (run[1] * KERNEL_WORD_BYTES + 3) / 4;
-}
-
+{% from "backends/max7800x/templates/load_weights.c" import loaders, load_kernels %}
+{% for constant in store.constants %}
+static const {{ constant.values.dtype | c_type }} {{ constant.name }}[] = {{ constant.name | upper }};
+{% endfor %}
+{{ loaders(chip, [store]) }}
 int cnn_load_weights(void)
 {
-    for (const uint32_t *run = kernels; run[0] != 0; run += run_length(run)) {
-        *(volatile uint8_t *)(uintptr_t)(run[0] + 1) = 1; /* sets the load pointer */
-        memcpy32((uint32_t *)(uintptr_t)run[0], run + 2, (int)run_length(run) - 2);
-    }
+{% if store.constants %}
+    {{ load_kernels(store, store.constants | map(attribute="name") | list) }}
+{% endif %}
     return CNN_OK;
 }
 
-/* A kernel word reads back from 16 bytes of addresses: its top byte, then two lots of four. */
+/* Compares a checksum, which needs no second copy of the weights. A kernel word reads back as
+ * three registers, and the next is 16 bytes on. */
 int cnn_verify_weights(void)
 {
-    for (const uint32_t *run = kernels; run[0] != 0; run += run_length(run)) {
-        uint32_t address = run[0] + 3 * (run[0] % PROCESSOR_PITCH), byte = 0;
-        for (uint32_t word = 0; word < run[1]; word++, address += 16) {
-            for (uint32_t part = 0; part < 3; part++) {
-                uint32_t expected = 0;
-                for (const uint32_t end = byte + (part == 0 ? 1 : 4); byte < end; byte++) {
-                    expected = expected << 8 | (run[2 + byte / 4] >> (24 - byte % 4 * 8) & 0xFF);
-                }
-                if (WORD_AT(address + 4 * part) != expected) {
-                    return CNN_FAIL;
-                }
+    static const uint32_t extents[][2] = {
+{% for line in kernel_extents | batch(4) %}
+       {% for address, words in line %} {{ "{" }}{{ address | hex }}, {{ words }}},{% endfor %}
+
+{% endfor %}
+        {0, 0},
+    };
+    uint32_t crc = 0xFFFFFFFFu;
+    for (uint32_t index = 0; index < COUNT(extents); index++) {
+        for (uint32_t part = 0; part < 3 * extents[index][1]; part++) {
+            crc ^= REGISTER(extents[index][0] + 16 * (part / 3) + 4 * (part % 3));
+            for (int bit = 0; bit < 32; bit++) {
+                crc = crc >> 1 ^ (crc & 1) * 0xEDB88320u;
             }
         }
     }
-    return CNN_OK;
+    return ~crc == KERNELS_CRC32 ? CNN_OK : CNN_FAIL;
 }
 
 {% if image.bias_runs %}
 static void load_bias_run(uint32_t address, const uint8_t *values, uint32_t count)
 {
     for (uint32_t index = 0; index < count; index++) {
-        WORD_AT(address + 4 * index) = values[index];
+        REGISTER(address + 4 * index) = values[index];
     }
 }
 

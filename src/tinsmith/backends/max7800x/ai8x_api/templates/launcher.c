@@ -1,8 +1,6 @@
 /* {{ banner }}
  *
  * The Arm core's part: it starts the RISC-V core, which runs {{ project.files.riscv_main }}, and waits for it. */
-#include <stdint.h>
-
 #include "mxc.h"
 #include "fcr_regs.h"
 #include "sema_regs.h"
@@ -10,9 +8,6 @@
 #ifndef WHILE_WAITING
 #define WHILE_WAITING() {{ {"sleep": "MXC_LP_EnterSleepMode()", "deep sleep": "MXC_LP_EnterLowPowerMode()", "spin": "((void)0)"}[project.waiting] }}
 #endif
-
-/* The SDK's linker script puts this where the Arm core's program ends. */
-extern const uint32_t __FlashStart_[];
 
 static volatile int riscv_is_done;
 
@@ -26,7 +21,6 @@ int main(void)
 {
 {% include "backends/max7800x/ai8x_api/templates/system_start.c" %}
 
-    MXC_FCR->urvbootaddr = (uint32_t)(uintptr_t)__FlashStart_;
 {% if project.riscv_exclusive %}
     MXC_FCR->urvctrl |= 1u; /* The RISC-V core has its SRAM to itself. */
 {% endif %}
@@ -35,7 +29,7 @@ int main(void)
 {% endif %}
     MXC_SYS_ClockEnable(MXC_SYS_PERIPH_CLOCK_SMPHR);
     MXC_NVIC_SetVector(RISCV_IRQn, on_riscv_done);
-    MXC_SYS_ClockEnable(MXC_SYS_PERIPH_CLOCK_CPU1);
+    MXC_SYS_RISCVRun();
     while (!riscv_is_done) {
         WHILE_WAITING();
     }

@@ -25,14 +25,11 @@ typedef struct {
 #define MXC_F_GCR_PCLKDIV_CNNCLKSEL (1u << 17)
 {% endif %}
 
-typedef enum {
-    MXC_SYS_PERIPH_CLOCK_CNN,
-    MXC_SYS_PERIPH_CLOCK_SMPHR,
-    MXC_SYS_PERIPH_CLOCK_CPU1
-} mxc_sys_periph_clock_t;
+typedef enum { MXC_SYS_PERIPH_CLOCK_CNN, MXC_SYS_PERIPH_CLOCK_SMPHR } mxc_sys_periph_clock_t;
 
 void MXC_SYS_ClockEnable(mxc_sys_periph_clock_t clock);
 void MXC_SYS_ClockDisable(mxc_sys_periph_clock_t clock);
+void MXC_SYS_RISCVRun(void);
 
 typedef enum { RISCV_IRQn = -1, CNN_IRQn = {{ interrupt }} } IRQn_Type;
 
@@ -83,7 +80,7 @@ unsigned MXC_TMR_SW_Stop(int timer);
 #define NVIC_ClearPendingEVENT(interrupt) ((void)(interrupt))
 
 typedef struct {
-    volatile uint32_t irq0, urvbootaddr, urvctrl, lppwen;
+    volatile uint32_t irq0, urvctrl, lppwen;
 } stand_in_registers_t;
 
 extern stand_in_registers_t stand_in_registers;

@@ -2,11 +2,15 @@
 #include <stdio.h>
 
 #include "mxc.h"
+#include "sema_regs.h"
 
 #include "board.h"
 #include "cnn.h"
 
 #define CNN_CLOCK (1u << 25)
+#define RISCV_CLOCK (1u << 31)
+#define CLOCK_DISABLE_1 (*(volatile uint32_t *)0x40000048u)
+#define RISCV_BOOT_ADDRESS (*(volatile uint32_t *)0x40000810u)
 #define INTERRUPT_ENABLES ((volatile uint32_t *)0xE000E100u)
 
 /* A project for the RISC-V core defines these; here its program runs on the Arm core too. */
@@ -14,7 +18,6 @@ __attribute__((weak)) int riscv_main(void);
 __attribute__((weak)) void CNN_IRQHandler(void);
 
 stand_in_registers_t stand_in_registers;
-const uint32_t __FlashStart_[1] = {0};
 
 static void (*cnn_handler)(void), (*riscv_handler)(void);
 static int timed_by = -1;
@@ -54,14 +57,19 @@ void MXC_SYS_ClockEnable(mxc_sys_periph_clock_t clock)
 {
     if (clock == MXC_SYS_PERIPH_CLOCK_CNN) {
         MXC_GCR->pclkdis0 &= ~CNN_CLOCK;
-    } else if (clock == MXC_SYS_PERIPH_CLOCK_CPU1 && stand_in_registers.urvbootaddr) {
-        const int status = riscv_main();
-        if (status != 0) {
-            board_exit(status);
-        }
-        if (stand_in_registers.irq0 > 1) {
-            riscv_handler();
-        }
+    }
+}
+
+void MXC_SYS_RISCVRun(void)
+{
+    RISCV_BOOT_ADDRESS = (uint32_t)(uintptr_t)riscv_main;
+    CLOCK_DISABLE_1 &= ~RISCV_CLOCK;
+    const int status = riscv_main();
+    if (status != 0) {
+        board_exit(status);
+    }
+    if (stand_in_registers.irq0 & MXC_F_SEMA_IRQ0_CM4_IRQ) {
+        riscv_handler();
     }
 }
 
