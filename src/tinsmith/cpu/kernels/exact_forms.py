@@ -37,7 +37,7 @@ def has_plain_arithmetic(node: Node) -> bool:
 
 
 def has_plain_filters(node: Node) -> bool:
-    """Whether `Filters` describes the node. It can in ai8x arithmetic, which is just a `Rescale`."""
+    """Whether `Filters` describes the node. To it, ai8x arithmetic is just a `Rescale`."""
     operator = node.operator
     if not isinstance(operator, ops.Weighted):
         return False

@@ -100,7 +100,7 @@ def _pointwise(site: Site, row_count: int, row_pixels: int) -> list[Kernel]:
         code = routine(
             f"pointwise_{layout.run_bytes}_by_{lanes}",
             "pointwise",
-            120 + layout.run_code_bytes * (1 + lanes * layout.unrolls_pixels),
+            80 + layout.run_code_bytes * (1 + lanes * layout.unrolls_pixels),
             widen,
             layout=layout,
             lanes=lanes,
@@ -128,7 +128,7 @@ def _direct(
     block = packed.block(1, 1, is_direct=True)
     multiply = block.routine()
     name = f"{multiply.name}_rows"
-    code = routine(name, "dense_direct", 70, multiply, multiply=multiply.name)
+    code = routine(name, "dense_direct", 40, multiply, multiply=multiply.name)
     fields = {**_product_fields(node, packed, records, block), "row_pixels": row_pixels}
     row_cost = row_pixels * (10 + packed.instructions(block))
     return Kernel(
@@ -152,7 +152,7 @@ def _sliding(
         f"convolution_{layout.rows}x{window.size[1]}_in_runs_of_{layout.run_taps}"
         f"x{layout.run_bytes // layout.run_taps}_by_{lanes}{'_padded' * is_padded}",
         "convolution",
-        380 + 420 * is_padded + copies * layout.run_code_bytes,
+        240 + 520 * is_padded + copies * layout.run_code_bytes,
         *(widen, WINDOW, _COPY_RUN),
         layout=layout,
         lanes=lanes,

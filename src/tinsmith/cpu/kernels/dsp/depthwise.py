@@ -26,7 +26,7 @@ def depthwise(site: Site, weights: Array, form: SingleRounding) -> Kernel | None
     code = routine(
         f"depthwise_{taps}_taps{f'_times_{multiplier}' * (multiplier > 1)}{'_signed' * bool(step)}",
         "depthwise",
-        600 + 28 * taps,
+        340 + 28 * taps,
         *(BASICS, WINDOW),
         taps=taps,
         multiplier=multiplier,

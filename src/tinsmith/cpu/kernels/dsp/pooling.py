@@ -34,7 +34,7 @@ def _sliding(node: Node, operator: ops.Pool) -> Kernel:
     code = routine(
         name,
         "pool",
-        560 if averages else 400,
+        (520 if averages else 360) - 200 * is_unrolled,
         *(WINDOW, _SUM_PIXELS if averages else BYTE_ORDER),
         averages=averages,
         size=operator.size if is_unrolled else None,

@@ -20,7 +20,7 @@ from tinsmith.ir import Array
 from tinsmith.ops.fixed_point import wrap32
 from tinsmith.planning.rows import RowMap
 
-_PIXEL_PAIRS = routine("pixel_pairs", 1100, FILTERS, WINDOW, LOOP_HINTS)
+_PIXEL_PAIRS = routine("pixel_pairs", 800, FILTERS, WINDOW, LOOP_HINTS)
 _DENSE_BY_FOURS = routine("dense_by_fours", 520, FILTERS, LOOP_HINTS)
 _RESULT_INSTRUCTIONS = 65
 _MOST_TAPS = 100
@@ -91,7 +91,7 @@ def _depthwise(site: Site, operator: ops.DepthwiseConv2D, filters: Filters) -> K
     (count, taps), multiplier = filters.weights.shape, operator.multiplier(node)
     code = routine(
         f"depthwise_by_{taps}_taps_times_{multiplier}",
-        700 + 12 * min(taps, 25),
+        360 + 12 * min(taps, 25),
         *(FILTERS, WINDOW, LOOP_HINTS),
         template="depthwise_by_taps",
         taps=taps,
@@ -100,7 +100,7 @@ def _depthwise(site: Site, operator: ops.DepthwiseConv2D, filters: Filters) -> K
     weights = np.ascontiguousarray(filters.weights, np.int8)
     fields = filter_fields(site, operator, weights, filters.bias, "taps_") | tap_table_fields(site)
     images, _, width, _ = node.output.shape
-    row_cost = tap_table_instructions(node) + width * count * (6 * taps + _RESULT_INSTRUCTIONS)
+    row_cost = tap_table_instructions(node) + width * count * (7 * taps - 8 + _RESULT_INSTRUCTIONS)
     return Kernel(
         (Invocation(code, f"{code.name}_t", fields),),
         lambda rows: 40 + rows * row_cost,

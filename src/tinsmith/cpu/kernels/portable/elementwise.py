@@ -7,6 +7,7 @@ from tinsmith.cpu.kernels.exact_forms import has_plain_arithmetic, nearly_linear
 from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, elementwise_rows
 from tinsmith.cpu.kernels.portable.common import (
     CLAMP,
+    LOOP_HINTS,
     RESCALE,
     element_strides,
     merged_axes,
@@ -55,8 +56,9 @@ def _linear_add(site: Site, operator: ops.Add, scaling: dict[str, Field]) -> lis
     has_doubts, is_clamped = bool(form.doubtful), (low, high) != (-128, 127)
     code = routine(
         f"linear_add_{form.shift}{'_clamped' * is_clamped}{'_checked' * has_doubts}",
-        240 + 100 * is_clamped + 200 * has_doubts,
+        300 + 140 * is_clamped + 260 * has_doubts,
         _ADD_PAIR if has_doubts else CLAMP,
+        LOOP_HINTS,
         template="linear_add",
         shift=form.shift,
         is_clamped=is_clamped,
@@ -69,7 +71,7 @@ def _linear_add(site: Site, operator: ops.Add, scaling: dict[str, Field]) -> lis
         "output_min": low,
         "output_max": high,
     }
-    each = 8 + 6 * is_clamped + 4 * has_doubts + _ADD_INSTRUCTIONS * form.doubtful_share
+    each = 7 + 6 * is_clamped + 4 * has_doubts + _ADD_INSTRUCTIONS * form.doubtful_share
     return [_by_rows(site, code, fields, each)]
 
 

@@ -11,7 +11,7 @@ from tinsmith.cpu.kernels.portable.common import LOOP_HINTS, element_strides, me
 from tinsmith.ir import Node, Shape, Tensor
 from tinsmith.program.actions import Overlap
 
-MOVE_BYTES = routine("move_bytes", 220)
+MOVE_BYTES = routine("move_bytes", 300, LOOP_HINTS)
 _STRIDED_COPY = routine("strided_copy", 160, MOVE_BYTES)
 _FILL = routine("fill", 140, LOOP_HINTS)
 

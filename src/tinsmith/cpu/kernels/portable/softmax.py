@@ -4,12 +4,12 @@ import numpy as np
 
 from tinsmith import ops
 from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site
-from tinsmith.cpu.kernels.portable.common import RESCALE, routine
+from tinsmith.cpu.kernels.portable.common import LOOP_HINTS, RESCALE, routine
 from tinsmith.ops.softmax import SUM_INTEGER_BITS
 from tinsmith.planning.rows import RowMap
 from tinsmith.program.actions import Overlap
 
-_RECIPROCAL = routine("reciprocal", 160, RESCALE)
+_RECIPROCAL = routine("reciprocal", 0, RESCALE, LOOP_HINTS)
 
 
 def softmax(site: Site, operator: ops.Softmax) -> Kernel:
@@ -17,7 +17,7 @@ def softmax(site: Site, operator: ops.Softmax) -> Kernel:
     dtype, depth = node.output.dtype, node.output.channels
     code = routine(
         f"softmax_{dtype.name}",
-        280,
+        460,
         _RECIPROCAL,
         template="softmax",
         output=dtype,
@@ -32,7 +32,7 @@ def softmax(site: Site, operator: ops.Softmax) -> Kernel:
     count = node.output.size // depth
     return Kernel(
         (Invocation(code, f"{code.name}_t", fields),),
-        lambda rows: rows * (50 * depth + 150),
+        lambda rows: rows * (45 * depth + 130),
         RowMap(count, count),
         overlap=Overlap.SAME_START if dtype == node.input.dtype else Overlap.NEVER,
     )

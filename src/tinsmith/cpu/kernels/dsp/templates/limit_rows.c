@@ -13,6 +13,7 @@ KERNEL void limit_rows(const limit_rows_t *layer, int8_t *output, int32_t first_
     for (; left >= 4; left -= 4, output += 4) {
         store_word(output, smaller_bytes(larger_bytes(load_word(output), low), high));
     }
+    UNROLL(1)
     for (; left > 0; left--, output++) {
         *output = (int8_t)clamp(*output, layer->output_min, layer->output_max);
     }

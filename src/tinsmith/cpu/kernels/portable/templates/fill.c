@@ -20,6 +20,7 @@ KERNEL void fill(const fill_t *layer, void *output, int32_t first_row, int32_t e
         *to++ = word;
     }
 #endif
+    UNROLL(1)
     for (; filled < size; filled++) {
         ((uint8_t *)output)[filled] = layer->pattern.bytes[filled & 3];
     }

@@ -5,25 +5,37 @@ KERNEL void move_bytes(const void *source, void *target, int32_t size)
     uint8_t *to = (uint8_t *)target;
     const int backwards = (uintptr_t)to > (uintptr_t)from;
 
+{% macro in_chunks(type) %}
+        const int32_t chunk = (int32_t)sizeof({{ type }});
+        if (backwards) {
+            UNROLL(1)
+            for (; size >= chunk; size -= chunk) {
+                const {{ type }} words = *(const {{ type }} *)(const void *)(from + size - chunk);
+                *({{ type }} *)(void *)(to + size - chunk) = words;
+            }
+        } else {
+            UNROLL(1)
+            for (; size >= chunk; size -= chunk, from += chunk, to += chunk) {
+                const {{ type }} words = *(const {{ type }} *)(const void *)from;
+                *({{ type }} *)(void *)to = words;
+            }
+        }
+{%- endmacro %}
 #if defined(__GNUC__)
-    if ((((uintptr_t)from | (uintptr_t)to | (uint32_t)size) & 3u) == 0) {
+    if ((((uintptr_t)from | (uintptr_t)to) & 3u) == 0 && (!backwards || (size & 3) == 0)) {
         typedef struct __attribute__((may_alias)) {
             uint32_t a, b, c, d;
         } words_t;
-        const int32_t chunk = (int32_t)sizeof(words_t);
-        if (backwards) {
-            for (; size >= chunk; size -= chunk) {
-                const words_t words = *(const words_t *)(const void *)(from + size - chunk);
-                *(words_t *)(void *)(to + size - chunk) = words;
-            }
-        } else {
-            for (; size >= chunk; size -= chunk, from += chunk, to += chunk) {
-                const words_t words = *(const words_t *)(const void *)from;
-                *(words_t *)(void *)to = words;
-            }
-        }
+{{ in_chunks("words_t") }}
     }
 #endif
+#if defined(__GNUC__) && defined(__ARM_FEATURE_UNALIGNED)
+    {
+        typedef uint32_t __attribute__((may_alias, aligned(1))) word_t;
+{{ in_chunks("word_t") }}
+    }
+#endif
+    UNROLL(1)
     for (int32_t i = 0; i < size; i++) {
         const int32_t index = backwards ? size - 1 - i : i;
         to[index] = from[index];

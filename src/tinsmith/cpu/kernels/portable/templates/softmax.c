@@ -13,19 +13,23 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, {{ output
     for (int32_t row = first_row; row < end_row; row++, input += depth, output += depth) {
         int32_t largest = INT8_MIN, shift = {{ sum_integer_bits }} + 31 - {{ bits }};
         uint32_t sum = 0;
+        UNROLL(1)
         for (int32_t i = 0; i < depth; i++) {
             largest = input[i] > largest ? input[i] : largest;
         }
+        UNROLL(1)
         for (int32_t i = 0; i < depth; i++) {
             if (largest - input[i] < count) {
                 sum += (uint32_t)rounding_shift(layer->exponentials[largest - input[i]], {{ sum_integer_bits }});
             }
         }
+        UNROLL(1)
         for (; sum < UINT32_C(1) << 31; sum <<= 1) {
             shift--;
         }
 
         const int32_t scale = reciprocal(sum);
+        UNROLL(1)
         for (int32_t i = 0; i < depth; i++) {
             int32_t share = 0;
             if (largest - input[i] < count && shift < 32) {

@@ -17,6 +17,7 @@ KERNEL void strided_copy(const strided_copy_t *layer, const void *input, void *o
         } else {
             move_bytes((const uint8_t *)input + from, (uint8_t *)output + to, layer->run_bytes);
         }
+        UNROLL(1)
         for (int32_t axis = layer->axis_count - 1; axis >= 0; axis--) {
             from += layer->axes[axis].input_stride;
             to += layer->axes[axis].output_stride;

@@ -16,14 +16,16 @@ static inline taps_t taps_inside(const window_axis_t *axis, int32_t output_posit
 {
     taps_t taps = {0, 0, output_position * axis->stride - axis->padding};
     UNROLL(1)
-    while (taps.position < 0 && taps.first < axis->taps) {
-        taps.position += axis->dilation;
-        taps.first++;
+    for (; taps.first < axis->taps; taps.first++, taps.position += axis->dilation) {
+        if (taps.position >= 0) {
+            break;
+        }
     }
-    taps.count = axis->taps - taps.first;
     UNROLL(1)
-    while (taps.count > 0 && taps.position + (taps.count - 1) * axis->dilation >= axis->input) {
-        taps.count--;
+    for (taps.count = axis->taps - taps.first; taps.count > 0; taps.count--) {
+        if (taps.position + (taps.count - 1) * axis->dilation < axis->input) {
+            break;
+        }
     }
     return taps;
 }
