@@ -70,7 +70,8 @@ def test_two_libraries_link_and_alternate_in_one_arena(target, tmp_path):
         )
         filled = tinsmith.run(model, input=net.random.integers(7, 8, net.inputs[0].shape))
         checks += f"""
-            for (int i = 0; i < {name.upper()}_INPUT_0_SIZE; i++) ((int8_t *){name}_input(arena, 0))[i] = 7;
+            for (int i = 0; i < {name.upper()}_INPUT_0_SIZE; i++)
+                ((int8_t *){name}_input(arena, 0))[i] = 7;
             wrong |= {name}_invoke(arena);"""
         for index, value in enumerate(filled.outputs["output_0"].ravel()):
             checks += f"wrong |= ((const int8_t *){name}_output(arena, 0))[{index}] != {value};"
@@ -106,7 +107,8 @@ def test_a_cpp_program_uses_the_cmake_library_and_its_helpers(tmp_path):
         int main() {
             const float real[] = {-1.0f, 0.25f, 2.0f, 1e9f};
             auto *input = static_cast<kws_input_0_t *>(kws_input(arena, 0));
-            for (int i = 0; i < KWS_INPUT_0_ELEMENTS; i++) input[i] = kws_quantize_input_0(real[i]);
+            for (int i = 0; i < KWS_INPUT_0_ELEMENTS; i++)
+                input[i] = kws_quantize_input_0(real[i]);
             std::printf("%d %d %d ", kws_init(nullptr), kws_init(arena + 1), kws_init(arena));
             std::printf("%d %d ", !kws_input(arena, 1) && !kws_output(arena, -1), kws_invoke(arena));
             auto *output = static_cast<const kws_output_0_t *>(kws_output(arena, 0));

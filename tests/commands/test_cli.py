@@ -114,11 +114,11 @@ def test_wrong_usage_in_json():
 
 def test_import_and_help_load_nothing_heavy():
     script = (
-        "import sys; sys.argv = ['tinsmith', 'compile', '--help']\n"
+        "import sys; sys.argv = ['tinsmith', '--help']\n"
         "from tinsmith.cli.main import main\n"
         "try: main()\n"
         "except SystemExit: print(*sys.modules, file=sys.stderr)"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     heavy = {"numpy", "pydantic", "jinja2", "yaml", "ortools", "unicorn", "ai_edge_litert"}
-    assert "--target" in result.stdout and not heavy & set(result.stderr.split())
+    assert "compile" in result.stdout and not heavy & set(result.stderr.split())

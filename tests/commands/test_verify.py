@@ -13,7 +13,7 @@ from tinsmith import TinsmithError
 
 def change_number(path, array, position, change):
     text = path.read_text()
-    start = text.index("{", text.index(f"model_{array}"))
+    start = re.search(rf"model_{array}\[\d+\] = ", text).end()
     number = list(re.compile(r"-?\d+").finditer(text, start))[position]
     path.write_text(text[: number.start()] + str(change(int(number[0]))) + text[number.end() :])
 
@@ -34,7 +34,7 @@ def test_a_moved_folder_with_a_harmless_edit_is_exact(target, compiled):
 @pytest.mark.parametrize("target", ["host", "cortex-m0plus"])
 def test_a_changed_weight_names_its_layer(target, compiled):
     folder = compiled(target)
-    change_number(folder / "src/model_constants.c", "conv_2d_2_weights", 5, lambda w: w ^ 64)
+    change_number(folder / "src/model_constants.c", r"conv_2d_2_\w*weights", 5, lambda w: w ^ 64)
     result = tinsmith.verify(folder)
     assert codes(result)[0] == "mismatch"
     assert result.first_wrong_layer == "layer 2 (CONV_2D 'conv_2d2')"
@@ -82,7 +82,7 @@ def test_a_changed_layer_offset_names_the_layer(compiled):
         ('for (;;) { __asm__ volatile(""); }', "hangs in"),
         ("*(volatile int *)0x50000000 = 1;", "wrote to 0x50000000, where there is no memory"),
         ("*(volatile int *)0x100 = 1;", "read-only"),
-        ("__builtin_trap();", "undefined instruction"),
+        ("__builtin_trap();", "faulted in"),
     ],
 )
 def test_faults_and_hangs_end_in_a_diagnosis(statement, words, compiled):

@@ -9,12 +9,13 @@ from tests.support.programs import replace_once, run_program
 UNREACHABLE, WRONG_NPU, NPU_FAULT, TIMEOUT, IN_USE = 3, 4, 5, 6, 7
 PRELUDE = """
 #include "model.h"
-__attribute__((section(".bss.model_arena"), aligned(32), used)) static int8_t arena[MODEL_ARENA_SIZE];
+__attribute__((section(".bss.model_arena"), aligned(32), used))
+static int8_t arena[MODEL_ARENA_SIZE];
 static int fill(void *memory) {
     for (int i = 0; i < MODEL_INPUT_0_SIZE; i++) ((int8_t *)model_input(memory, 0))[i] = 7;
     return 0;
 }
-static inline int last_output(void *memory) { return ((const uint8_t *)model_output(memory, 0))[4]; }
+static int last_output(void *memory) { return ((const uint8_t *)model_output(memory, 0))[4]; }
 """
 
 
@@ -38,7 +39,9 @@ def answer(classifier_file):
 
 @pytest.mark.parametrize("target", ["alif-e7-he", "alif-e7-hp"])
 def test_an_arena_in_alifs_tcm_is_translated(target, run, answer):
-    body = "void *tcm = (void *)0x20010000; return model_init(tcm) || fill(tcm) || model_invoke(tcm) ? -1 : last_output(tcm);"
+    body = """
+        void *tcm = (void *)0x20010000;
+        return model_init(tcm) || fill(tcm) || model_invoke(tcm) ? -1 : last_output(tcm);"""
     assert run(body, target) == answer
 
 
@@ -118,8 +121,10 @@ SDK_HEADER = """
 struct ethosu_driver;
 struct ethosu_driver *ethosu_reserve_driver(void);
 void ethosu_release_driver(struct ethosu_driver *);
-int ethosu_invoke_v3(struct ethosu_driver *, const void *, const int, uint64_t *const, const size_t *, const int, void *);
-int ethosu_invoke_async(struct ethosu_driver *, const void *, const int, uint64_t *const, const size_t *, const int, void *);
+int ethosu_invoke_v3(struct ethosu_driver *, const void *, const int,
+                     uint64_t *const, const size_t *, const int, void *);
+int ethosu_invoke_async(struct ethosu_driver *, const void *, const int,
+                        uint64_t *const, const size_t *, const int, void *);
 int ethosu_wait(struct ethosu_driver *, bool);
 """
 SDK = """
@@ -130,7 +135,8 @@ struct ethosu_driver *ethosu_reserve_driver(void) { return driver.reserved++ ? N
 void ethosu_release_driver(struct ethosu_driver *d) { d->reserved--; }
 int ethosu_invoke_async(struct ethosu_driver *d, const void *payload, const int size,
                         uint64_t *const bases, const size_t *sizes, const int count, void *user) {
-    if (d != &driver || *(const uint32_t *)payload != 0x31504F43 || count != 3 || sizes[2] || user) return -1;
+    if (d != &driver || *(const uint32_t *)payload != 0x31504F43 || count != 3 || sizes[2] || user)
+        return -1;
     NPU(0x0C) = 1;
     while (NPU(0x04) & 8) {}
     NPU(0x08) = 0;
@@ -148,7 +154,8 @@ int ethosu_wait(struct ethosu_driver *d, bool block) {
 int ethosu_invoke_v3(struct ethosu_driver *d, const void *payload, const int size,
                      uint64_t *const bases, const size_t *sizes, const int count, void *user) {
     d->blocking_calls++;
-    return ethosu_invoke_async(d, payload, size, bases, sizes, count, user) ? -1 : ethosu_wait(d, true);
+    if (ethosu_invoke_async(d, payload, size, bases, sizes, count, user)) return -1;
+    return ethosu_wait(d, true);
 }
 """
 
@@ -159,5 +166,6 @@ def test_arms_driver_interface_is_used_when_its_header_is_there(run, answer):
         const int first = last_output(arena);
         if (fill(arena) || model_start(arena)) return -2;
         while (model_poll(arena) == TINSMITH_BUSY) {}
-        return driver.blocking_calls == 1 && !driver.reserved && last_output(arena) == first ? first : -3;"""
+        if (driver.blocking_calls != 1 || driver.reserved) return -3;
+        return last_output(arena) == first ? first : -4;"""
     assert run(body, extra=SDK, files={"ethosu_driver.h": SDK_HEADER}) == answer

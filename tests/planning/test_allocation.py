@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -54,7 +54,7 @@ def test_the_solver_repairs_a_poor_start():
 
 def test_a_chain_of_overlapping_outputs_goes_back_and_forth():
     chain = [Block(1000, step, step + 1) for step in range(9)]
-    relaxed = {pair: [(-100, 100)] for pair in zip(chain, chain[1:], strict=False)}
+    relaxed = {pair: [(-100, 100)] for pair in pairwise(chain)}
     assert allocate_greedily(AllocationProblem(chain, relaxed=relaxed)).size == 1100
 
 

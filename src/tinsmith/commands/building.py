@@ -20,7 +20,7 @@ from tinsmith.verification.inputs import seeded_samples
 from tinsmith.verification.programs import measure_footprint
 from tinsmith.verification.verdict import DEFAULT_SAMPLES, verify_build
 
-_TRIES_TO_FIT_FLASH = 3
+_TRIES_TO_FIT_FLASH = 4
 _TRIES_TO_AVOID_MISCOMPILES = 6
 
 
@@ -122,7 +122,9 @@ def _fitted(
         # Lowering went by estimates, so it is asked for less; at last for the least there is.
         assert lowered.flash and code_bytes is not None
         excess = lowered.program.constant_bytes + code_bytes - lowered.flash.bytes
-        margin = lowered.flash.bytes if tries_left == 1 else 2 * excess
+        margin += 2 * excess
+        if tries_left == 1:
+            options = replace(options, optimize="flash")
 
 
 def _code_bytes_if_tight(draft: Draft, lowered: Lowered, compiler: Compiler) -> int | None:
