@@ -80,13 +80,13 @@ class _Arranger:
         self._chip, self._pins = chip, dict(pins)
         self._network = self._with_free_outputs(network)
         self._storage = {value: pin.storage for value, pin in self._pins.items()}
-        self._members: dict[Value, list[Value]] = {}
+        self._members: dict[Value, Sequence[Value]] = {}
         """The group of each value that has been given its form."""
         for port in self._network.inputs:
             pinned = [piece.value for piece in port.pieces if piece.value in self._pins]
             self._members |= dict.fromkeys(pinned, pinned)
         self._members |= {value: [value] for value in self._pins if value not in self._members}
-        self._columns: dict[Value, list[Value]] = {}
+        self._columns: dict[Value, Sequence[Value]] = {}
 
     def run(self) -> Arrangement:
         network = self._network
@@ -97,7 +97,7 @@ class _Arranger:
         for value in (*network.loaded, *(layer.output for layer in layers)):
             if value not in self._members:
                 self._claim([value], [natural(value)])
-        self._columns = {value: members for value, members in self._members.items()}
+        self._columns = dict(self._members)
         network = replace(network, layers=tuple(new for old in layers for new in self._tie(old)))
         groups, columns = (_numbered(network.values, by) for by in (self._members, self._columns))
         return Arrangement(
@@ -126,12 +126,13 @@ class _Arranger:
 
     def _claim(self, values: Sequence[Value], places: Sequence[Storage]) -> None:
         self._storage |= dict(zip(values, places, strict=True))
-        self._members |= dict.fromkeys(values, list(values))
+        self._members |= dict.fromkeys(values, tuple(values))
 
     def _gather(self, layer: Layer) -> list[Layer]:
         """The layer, after any copies that put its inputs where it can read them."""
         if len(layer.inputs) == 1 or self._is_readable(layer):
             return [layer]
+        sources: list[Parts]
         if len(layer.operands) == 1:
             sources, places = [(v,) for v in layer.inputs], self._side_by_side(layer)
         else:
@@ -247,7 +248,7 @@ class _Arranger:
         if len(shifts) > 1 or min(processors) + shift < 0 or max(processors) + shift >= PROCESSORS:
             return False
         self._storage |= {value: _moved(place, shift) for value, place in places.items()}
-        self._columns |= dict.fromkeys(places, list(places))
+        self._columns |= dict.fromkeys(places, tuple(places))
         return True
 
 
@@ -281,6 +282,6 @@ def _taking_turns(values: Sequence[Value]) -> list[Storage] | None:
     )
 
 
-def _numbered(values: Sequence[Value], sets: Mapping[Value, list[Value]]) -> dict[Value, int]:
+def _numbered(values: Sequence[Value], sets: Mapping[Value, Sequence[Value]]) -> dict[Value, int]:
     numbers: dict[Value, int] = {}
     return {value: numbers.setdefault(sets[value][0], len(numbers)) for value in values}

@@ -59,7 +59,7 @@ def place(chip: Chip, network: Network, wishes: Wishes) -> Plan:
             break
     if not misses:
         raise TinsmithError(*objections[0])
-    candidate, nearest = min(misses, key=lambda miss: miss[1].data_excess)
+    candidate, nearest = min(reversed(misses), key=lambda miss: miss[1].data_excess)
     arranged, steps = candidate.arrangement.network, candidate.steps
     raise TinsmithError(
         *memory_problems(candidate.puzzle, nearest, arranged, steps),
@@ -155,7 +155,7 @@ def _puzzle(
     network, columns = arrangement.network, arrangement.columns
     taken = footprints(chip, network, arrangement.storage, steps, settings.pipeline)
     numbers = {value: number for number, value in enumerate(taken)}
-    leads = {}
+    leads: dict[tuple[int, int], int] = {}
     for time, step in enumerate(steps):
         dying = [value for value in step.layer.inputs if taken[value].dies == time]
         if dying and not step.streaming:

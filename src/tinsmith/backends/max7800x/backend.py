@@ -14,6 +14,7 @@ from tinsmith.backends.max7800x.transfers import foreign_work
 from tinsmith.boards.target import Target
 from tinsmith.cpu.scheduler import cpu_placement, schedule
 from tinsmith.errors import refusal
+from tinsmith.formats.ai8x.hints import NetworkHints
 from tinsmith.formats.source import Model
 from tinsmith.ir import Graph, Node, Tensor
 from tinsmith.passes.dead_channels import dead_channel_pass
@@ -38,8 +39,9 @@ class Max7800x:
 
     def lower(self, model: Model, optimized: Graph, options: Options) -> Program:
         self._check(model, options)
-        divided = partition(optimized, made_for_chip=model.hints is not None)
-        jobs = compile_jobs(self.chip, optimized, divided, model.hints, options)
+        hints = model.hints if isinstance(model.hints, NetworkHints) else None
+        divided = partition(optimized, made_for_chip=hints is not None)
+        jobs = compile_jobs(self.chip, optimized, divided, hints, options)
         planned, io_notes = self._schedule_to_fit(optimized, divided, jobs, options)
         placements = {
             node: cpu_placement(node, planned, why) for node, why in divided.reasons.items()

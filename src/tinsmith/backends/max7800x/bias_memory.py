@@ -75,8 +75,9 @@ def _overflow(chip: Chip, sizes: Mapping[Step, int]) -> Problem:
     total, capacity = sum(sizes.values()), QUADRANTS * chip.bias_bytes
     is_whole = largest.layer.mixes_channels and not largest.quad
     if is_whole and sizes[largest] > chip.bias_bytes:
+        excess = sizes[largest] - chip.bias_bytes
         message = (
-            f"Its bias takes {sizes[largest]:,} bytes, which is {sizes[largest] - chip.bias_bytes:,} "
+            f"Its bias takes {sizes[largest]:,} bytes, which is {excess:,} "
             f"over the {chip.bias_bytes:,} of one bias memory."
         )
         remedy = f"Give it no bias, or at most {chip.bias_bytes:,} output channels."

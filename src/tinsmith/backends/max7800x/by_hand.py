@@ -247,7 +247,8 @@ def _source_faults(
 def _form_faults(chip: Chip, step: Step) -> Iterator[limits.Fault]:
     layer, read, write = step.layer, step.read, step.write
     if write.pixel_step > chip.longest_pixel_step:
-        message = f"Its pixels are {write.pixel_step} words apart; the limit is {chip.longest_pixel_step}."
+        limit = chip.longest_pixel_step
+        message = f"Its pixels are {write.pixel_step} words apart; the limit is {limit}."
         yield message, "Use a smaller write_gap."
     if read.gap and (not chip.is_max78002 or step.passes > 1):
         yield "A read gap needs a MAX78002 and a single pass.", "Copy the input first."
@@ -264,7 +265,8 @@ def _form_faults(chip: Chip, step: Step) -> Iterator[limits.Fault]:
         if not _keeps_quadrants(read, write):
             message = (
                 "A passthrough keeps each channel in its quadrant, and packs them from the first "
-                f"processor of a memory; it cannot move {_mask(read.processors)} to {_mask(write.processors)}."
+                f"processor of a memory; it cannot move {_mask(read.processors)} to "
+                f"{_mask(write.processors)}."
             )
             yield message, f"Change its output_processors, {_OR_AUTOMATIC}"
         return
@@ -328,8 +330,8 @@ def _memory_problems(
             continue
         needer = "the CPU" if a.dies == len(steps) else steps[a.dies].layer.label
         message = (
-            f"Its output overwrites {network.name_of(old)} from byte {4 * int(common[0]):#x} of the "
-            f"memory of processor {LANES * shared[0]}, before {needer} has read it."
+            f"Its output overwrites {network.name_of(old)} from byte {4 * int(common[0]):#x} "
+            f"of the memory of processor {LANES * shared[0]}, before {needer} has read it."
         )
         remedy = f"Write outside {4 * a.words.start:#x} to {4 * a.words.stop:#x}, {_OR_AUTOMATIC}"
         yield Problem("overlap", message, remedy, label(new))

@@ -57,6 +57,15 @@ def footprints(
                 processor // LANES for processor in steps[0].processors if not processor % LANES
             ]
         words = _words(network, value, place)
+        for step in (steps[time] for time in reads):
+            # A layer also reads the words between, even where they hold nothing.
+            if (
+                step.pixel_step == place.pixel_step
+                and 0 <= place.word - step.read.word <= place.gap
+            ):
+                end = step.read.word + value.pixels * step.pixel_step - step.read.gap
+                if not place.planar:
+                    words = range(min(words.start, step.read.word), max(words.stop, end))
         if value in rings:
             words = range(place.word, place.word + rings[value])
         found[value] = Footprint(memories, words, born, dies, value in rings)

@@ -22,7 +22,7 @@ from tinsmith.backends.max7800x.network import (
 )
 from tinsmith.backends.max7800x.partition import Edge, Stretch, is_view
 from tinsmith.backends.max7800x.registers import runs_tall
-from tinsmith.errors import Problem, raise_if_any
+from tinsmith.errors import Problem
 from tinsmith.formats.ai8x.hints import NetworkHints
 from tinsmith.ir import Graph, Node, Tensor
 
@@ -43,6 +43,8 @@ class Fused:
     network: Network
     dropped: tuple[Node, ...]
     """Copies that need no layer."""
+    problems: tuple[Problem, ...] = ()
+    """Layers past a limit. Those that the network cannot express stand in it as copies."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,14 @@ class _Draft:
 def fuse(
     chip: Chip, graph: Graph, stretch: Stretch, hints: NetworkHints | None, rewrites: Rewrites
 ) -> Fused:
-    """Raises every fault of every layer."""
     faulty = {node: limits.node_problems(chip, graph, node) for node in stretch.nodes}
     fuser = _Fuser(chip, graph, stretch, hints, rewrites, {n for n in faulty if faulty[n]})
     fused = fuser.run()
     problems = [problem for found in faulty.values() for problem in found]
     problems += [p for layer in fused.network.layers for p in limits.layer_problems(chip, layer)]
-    raise_if_any(dict.fromkeys([*problems, *_rounding_problems(fused.network.layers)]))
-    return replace(fused, network=_with_one_meaning_of_a_bit(chip, fused.network))
+    problems += _rounding_problems(fused.network.layers)
+    network = _with_one_meaning_of_a_bit(chip, fused.network)
+    return Fused(network, fused.dropped, tuple(dict.fromkeys(problems)))
 
 
 class _Fuser:
@@ -91,7 +93,8 @@ class _Fuser:
             if node not in taken and not is_view(node):
                 drafts[node] = self._draft(node)
                 taken.update(drafts[node].nodes)
-        layers, dropped = [], []
+        layers: list[Layer] = []
+        dropped: list[Node] = []
         for node in self._stretch.nodes:
             if is_view(node):
                 self._parts[node.output] = self._view(node)

@@ -125,7 +125,7 @@ class Image:
     def kernel_runs(self, skip_zeros: bool = False) -> list[KernelRun]:
         """With `skip_zeros`, kernel memory must have been cleared."""
         memory, used = self._kernel_memory
-        needed = memory.any(axis=2) if skip_zeros else used
+        needed = np.asarray(memory.any(axis=2)) if skip_zeros else used
         runs = []
         for processor, row in enumerate(needed):
             edges = np.flatnonzero(np.diff(row, prepend=False, append=False)).reshape(-1, 2)

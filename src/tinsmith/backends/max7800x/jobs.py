@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tinsmith.backends.max7800x.automatic import Wishes, place
 from tinsmith.backends.max7800x.by_hand import edge_pins, place_by_hand
 from tinsmith.backends.max7800x.chip import Chip
-from tinsmith.backends.max7800x.fusion import Rewrites, fuse
+from tinsmith.backends.max7800x.fusion import Fused, Rewrites, fuse
 from tinsmith.backends.max7800x.image import Image, encode
 from tinsmith.backends.max7800x.network import Network
 from tinsmith.backends.max7800x.partition import Partition, Stretch
@@ -42,13 +42,48 @@ def compile_jobs(
     problems: list[Problem] = []
     for stretch in divided.stretches:
         try:
-            fused = fuse(chip, graph, stretch, hints, _rewrites(options))
-            plan = _place(chip, fused.network, hints, options, is_first=not jobs and not problems)
-            jobs.append(NpuJob(stretch, plan, encode(plan), fused.dropped))
+            jobs.append(_compile_job(chip, graph, stretch, hints, options, not (jobs or problems)))
         except TinsmithError as error:
             problems += error.errors
     raise_if_any(problems)
     return jobs
+
+
+def _compile_job(
+    chip: Chip,
+    graph: Graph,
+    stretch: Stretch,
+    hints: NetworkHints | None,
+    options: Options,
+    is_first: bool,
+) -> NpuJob:
+    rewrites = _rewrites(options)
+    # Fusing and dropping copies keep tensors alive for longer, which a tight memory may not allow.
+    as_written = replace(rewrites, fuses_layers=False, drops_copies=False)
+    failures = []
+    for each in dict.fromkeys((rewrites, as_written)):
+        fused = fuse(chip, graph, stretch, hints, each)
+        if fused.problems and hints and options.keep_placement:
+            raise_if_any([*fused.problems, *_other_layers_problems(chip, fused, hints)])
+        raise_if_any(fused.problems)
+        try:
+            plan = _place(chip, fused.network, hints, options, is_first)
+            return NpuJob(stretch, plan, encode(plan), fused.dropped)
+        except TinsmithError as error:
+            failures.append(error)
+            if all(problem.code != "over_data_memory" for problem in error.errors):
+                break
+    raise failures[0]
+
+
+def _other_layers_problems(chip: Chip, fused: Fused, hints: NetworkHints) -> list[Problem]:
+    """What is wrong with the hand placement of the layers that are within the limits."""
+    try:
+        place_by_hand(chip, fused.network, hints)
+    except TinsmithError as error:
+        refused = {problem.layer for problem in fused.problems}
+        return [problem for problem in error.errors if problem.layer not in refused]
+    return []
 
 
 def _check_request(

@@ -150,8 +150,8 @@ def _window_faults(node: Node, operator: ops.Convolution) -> Iterator[Fault]:
         yield f"Its kernel has {rows} taps; the limit is {LONGEST_CONV1D}.", "Use two layers."
     elif window.extent[0] > LONGEST_CONV1D and (rows > 3 or padding[0] or is_depthwise(node)):
         message = (
-            f"With dilation its kernel spans {window.extent[0]} samples. Above {LONGEST_CONV1D}, it "
-            "can have at most 3 taps, and no padding or groups."
+            f"With dilation its kernel spans {window.extent[0]} samples. Above {LONGEST_CONV1D}, "
+            "it can have at most 3 taps, and no padding or groups."
         )
         yield message, "Lower the dilation or the kernel size, or remove the padding."
     sides = set(padding[:2] if is_signal(node) else padding)

@@ -75,15 +75,17 @@ def _data_problem(
     needed = capacity + nearest.data_excess
     held = [
         f"{network.name_of(value)} ({len(box.words):,} words in each of {len(box.memories)})"
-        for value, box in zip(network.values, puzzle.data, strict=True)
-        if box in alive(time) and 8 * len(box.words) >= nearest.data_excess
+        for value, box in sorted(
+            zip(network.values, puzzle.data, strict=True), key=lambda pair: -len(pair[1].words)
+        )
+        if box in alive(time)
     ]
     streamed = sum(step.streaming for step in steps)
     message = (
         f"The best placement found needs {needed:,} words in one data memory, which is "
         f"{nearest.data_excess:,} over its {capacity:,}"
         + (f", even with {streamed} of the layers streaming" if streamed else "")
-        + f". At this layer the memories hold {', '.join(held[:_LAYERS_NAMED]) or 'many small tensors'}."
+        + f". At this layer the memories hold {', '.join(held[:_LAYERS_NAMED])}."
     )
     rows, columns = steps[0].layer.size
     share = capacity / needed
@@ -108,8 +110,8 @@ def _kernel_problem(puzzle: Puzzle, nearest: Packing, steps: Sequence[Step]) -> 
     message = (
         f"The best placement found needs {capacity + nearest.kernel_excess:,} words of kernel "
         f"memory on one processor, which is {nearest.kernel_excess:,} over its {capacity:,}. The "
-        f"weights come to {area / (capacity * PROCESSORS):.0%} of all kernel memory. This layer has "
-        f"the most: {largest.words:,} words on each of {len(largest.processors)} processors."
+        f"weights come to {area / (capacity * PROCESSORS):.0%} of all kernel memory. This layer "
+        f"has the most: {largest.words:,} words on each of {len(largest.processors)} processors."
     )
     remedy = "Use fewer channels: halving the bits of every weight would not be enough."
     halved = []

@@ -16,7 +16,7 @@ class Pace:
 
     def fits(self, chip: Chip) -> bool:
         start_bits, row_bits = (15, 14) if chip.is_max78002 else (14, 12)
-        return self.start < 2**start_bits and self.between_rows < 2**row_bits
+        return self.start < 1 << start_bits and self.between_rows < 1 << row_bits
 
 
 def frame_words(layer: Layer, planar: bool) -> int:

@@ -118,9 +118,9 @@ def hardware_notes(jobs: Sequence[NpuJob]) -> Iterator[str]:
         for step in job.plan.steps:
             if step.streaming and step.bias_entries and not job.plan.chip.is_max78002:
                 yield (
-                    f"{step.layer.label} streams and has a bias, which the {job.plan.chip.name} may "
-                    "add wrongly; the simulator cannot show that. Check it on a board, or train "
-                    "that layer without bias."
+                    f"{step.layer.label} streams and has a bias, which the MAX78000 may add "
+                    "wrongly; the simulator cannot show that. Check it on a board, or train that "
+                    "layer without bias."
                 )
     if len(jobs) > 1:
         yield (

@@ -72,7 +72,9 @@ def _coded(blocks: Sequence[KernelBlock], skips_zeros: bool, name: str) -> Weigh
     rows = [block.data.reshape(-1, KERNEL_WORD_BYTES) for block in blocks]
     # A flag costs a bit for every word, and saves at least nine for each word of zeros.
     sparse = [skips_zeros and KERNEL_WORD_BYTES * (~row.any(axis=1)).mean() > 0.25 for row in rows]
-    kept = [row.any(axis=1) | (not flags) for row, flags in zip(rows, sparse, strict=True)]
+    kept = [
+        np.logical_or(row.any(axis=1), not flags) for row, flags in zip(rows, sparse, strict=True)
+    ]
     counts = [
         np.bincount(row[keep].ravel(), minlength=256) for row, keep in zip(rows, kept, strict=True)
     ]

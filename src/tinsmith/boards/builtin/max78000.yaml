@@ -10,4 +10,4 @@ placement: {code: FLASH, constants: FLASH, data: SRAM, arena: SRAM}
 npu:
   family: max7800x
   chip: max78000
-  interrupt: 82
+  interrupt: 101

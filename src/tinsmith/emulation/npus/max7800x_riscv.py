@@ -10,7 +10,6 @@ from tinsmith.emulation.memory import SystemMemory
 from tinsmith.simulators.bus import Device, DeviceError
 from tinsmith.simulators.max7800x import SystemControl
 
-_RESET_VECTOR = 0x80
 _PAGE_BYTES = 4096
 _SLICE_INSTRUCTIONS = 16
 
@@ -84,7 +83,7 @@ class RiscV:
                 engine.mmio_map(
                     base, size, self._on_read, (device, base), self._on_write, (device, base)
                 )
-        engine.reg_write(UC_RISCV_REG_PC, self._system.riscv_boot_address + _RESET_VECTOR)
+        engine.reg_write(UC_RISCV_REG_PC, self._system.riscv_boot_address)
         return engine
 
     def _on_read(self, engine: unicorn.Uc, offset: int, size: int, at: tuple[Device, int]) -> int:

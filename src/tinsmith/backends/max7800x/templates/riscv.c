@@ -2,14 +2,14 @@
  * word from the mailbox registers: the first holds the word, the second whether there is one. */
 #define CLOCK_DISABLE_1 0x40000048u
 #define MAILBOX_CLOCK (1u << 9)
-#define RISCV_CLOCK (1u << 31)
+#define RISCV_CORE (1u << 31)
+#define RESET_1 0x40000044u
 #define RISCV_BOOT_ADDRESS 0x40000810u
 #define MAILBOX_WORD 0x4003E044u
 #define MAILBOX_FULL 0x4003E04Cu
 
-/* The core starts 128 bytes above its boot address, after its vectors. */
 __attribute__((aligned(256))) static const uint32_t riscv_program[] = {
-    [32] = 0x4003E2B7u, /*          lui  t0, 0x4003E      the mailbox */
+    0x4003E2B7u,        /*          lui  t0, 0x4003E      the mailbox */
     0x400C0337u,        /*          lui  t1, 0x400C0      the fast FIFO is at 0x400 */
     0x0A000393u,        /*          li   t2, 0xA0 */
     0x40732023u,        /*          sw   t2, 0x400(t1)    its thresholds */
@@ -29,7 +29,8 @@ static void start_riscv(void)
     REGISTER(CLOCK_DISABLE_1) &= ~MAILBOX_CLOCK;
     REGISTER(MAILBOX_FULL) = 0;
     REGISTER(RISCV_BOOT_ADDRESS) = (uint32_t)(uintptr_t)riscv_program;
-    REGISTER(CLOCK_DISABLE_1) &= ~RISCV_CLOCK;
+    REGISTER(CLOCK_DISABLE_1) &= ~RISCV_CORE;
+    REGISTER(RESET_1) |= RISCV_CORE;
 }
 
 static int send_to_riscv(uint32_t word)

@@ -1,0 +1,211 @@
+"""Tinsmith beside the vendor's generator on the MAX78000 and MAX78002.
+
+python -m benchmarks.max7800x [--only PART ...] [--networks N]
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import tinsmith
+from benchmarks.common import print_table, require_shared
+from tests.max7800x.bus import AS_THE_VENDOR, only_job
+from tests.max7800x.networks import random_network
+from tests.max7800x.parity import register_differences
+from tests.support.ai8x import Case, case_names
+from tinsmith.emulation.machines import machine_for
+from tinsmith.errors import TinsmithError
+from tinsmith.output.record import read_build
+from tinsmith.verification.execution import execute
+from tinsmith.verification.inputs import seeded_samples
+from tinsmith.verification.programs import Programs
+
+SLOW_VENDOR_SECONDS = 5
+CPU_HZ = 100e6
+
+
+def compiled(case, folder, **options):
+    """With every placement key removed."""
+    config = case.config(folder, strip=True)
+    return tinsmith.compile(
+        case.checkpoint(folder) or config,
+        config=config,
+        sample_input=case.folder / "input.npy",
+        avg_pool_rounding="--avg-pool-rounding" in case.flags,
+        target=case.target,
+        output=folder / "out",
+        name="net",
+        verify=False,
+        **options,
+    )
+
+
+def equal(outputs, expected):
+    pairs = zip(outputs.values(), expected, strict=True)
+    return all(np.array_equal(ours.ravel(), theirs.ravel()) for ours, theirs in pairs)
+
+
+def case_is_exact(name, folder):
+    case = Case(name)
+    return equal(
+        tinsmith.run(compiled(case, folder).directory, input=case.input).outputs, case.expected
+    )
+
+
+def random_is_exact(seed, folder):
+    network, target = random_network(seed)
+    model, given = network.files(folder)
+    tinsmith.compile(model, target=target, output=folder / "out", verify=False, **given)
+    reference = tinsmith.run(model, input=network.sample, **given).outputs
+    return equal(tinsmith.run(folder / "out", input=network.sample).outputs, reference.values())
+
+
+def count_exact(title, check, items):
+    wrong = []
+    for item in items:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                verdict = None if check(item, Path(folder)) else "wrong outputs"
+            except TinsmithError as error:
+                verdict = str(error)
+        if verdict:
+            wrong.append(item)
+            print(f"  {item}: {verdict}", flush=True)
+    exact = len(items) - len(wrong)
+    print(f"{title}: the emulated firmware is exact for {exact} of {len(items)}", flush=True)
+    return not wrong
+
+
+def networks(_):
+    folders = ("trained", "stand-ins", "known-bad")
+    verdicts = [count_exact(folder, case_is_exact, case_names(folder)) for folder in folders]
+    return all(verdicts)
+
+
+def features(_):
+    return count_exact("features", case_is_exact, case_names("features"))
+
+
+def random(arguments):
+    return count_exact("random networks", random_is_exact, range(arguments.networks))
+
+
+def registers(_):
+    names, same = case_names("trained"), 0
+    for case in map(Case, names):
+        with tempfile.TemporaryDirectory() as folder:
+            job = only_job(case.load(Path(folder)), case.target, AS_THE_VENDOR)
+        differences = register_differences(case, job.image)
+        same += not differences
+        for layer, name, quadrant, theirs, ours in differences:
+            print(f"  {case.name} layer {layer} {name}[{quadrant}]: {ours:#x}, not {theirs:#x}")
+    print(f"registers: all equal the vendor's for {same} of {len(names)} trained networks")
+    return same == len(names)
+
+
+def footprint(directory, workspace, compiler, level):
+    build = read_build(directory)
+    programs = Programs(build, machine_for(build.target), workspace / compiler, compiler, level)
+    return programs.footprint().flash_bytes
+
+
+def loading_milliseconds(directory, workspace):
+    """The emulator times only inferences, so this makes the first one do the loading."""
+    driver = directory / "src" / "net_npu.c"
+    driver.write_text(driver.read_text().replace("return net_npu_prepare(0);", "return 0;"))
+    build = read_build(directory)
+    machine = machine_for(build.target)
+    program = Programs(build, machine, workspace / "loading", "gcc", "s").shipping()
+    (execution,) = execute(build, machine, [program], seeded_samples(build.graph, 2))
+    first, second = execution.report.inferences
+    return 1000 * (first.cycles - second.cycles) / CPU_HZ
+
+
+def costs(_):
+    rows = []
+    for case in (Case(name) for name in case_names("trained") if "max78000" in name):
+        figures = []
+        for disabled in ((), ("compress-weights",)):
+            with tempfile.TemporaryDirectory() as name:
+                folder = Path(name)
+                result = compiled(case, folder, disable_passes=disabled)
+                flash = footprint(result.directory, folder, "gcc", "s")
+                default_flash = footprint(result.directory, folder, "clang", "2")
+                figures.append(
+                    (flash, default_flash, loading_milliseconds(result.directory, folder))
+                )
+        (flash, default_flash, loading), (plain_flash, _, plain_loading) = figures
+        cycles, vendor = result.models[0].npu_cycles_estimate, case.info["flash_bytes"]["total"]
+        ratios = (size / vendor for size in (flash, default_flash, plain_flash))
+        name = case.name.removeprefix("trained/max78000-")
+        rows.append(
+            (name, cycles, cycles / case.info["cycles"], flash, *ratios, loading, plain_loading)
+        )
+    header = (
+        *("Network", "Cycles", "Of the vendor's", "Flash", "Of the vendor's", "With clang -O2"),
+        *("Uncompressed", "Loading, ms", "Uncompressed, ms"),
+    )
+    print_table("Estimated cycles, and flash with gcc -Os", header, rows, means=(2, 4, 5, 6))
+    return True
+
+
+def cpu_seconds(command):
+    def used():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = used()
+    subprocess.run(command, check=True, capture_output=True)
+    return used() - before
+
+
+def time(_):
+    rows = []
+    for case in map(Case, case_names("trained")):
+        if (vendor := case.info["generator_cpu_seconds"]) <= SLOW_VENDOR_SECONDS:
+            continue
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            seconds = cpu_seconds(
+                [
+                    *(
+                        Path(sys.executable).with_name("tinsmith"),
+                        "compile",
+                        case.checkpoint(folder),
+                    ),
+                    *("--config", case.config(folder, strip=True), "--target", case.target),
+                    *(
+                        "--sample-input",
+                        case.folder / "input.npy",
+                        "--no-verify",
+                        "-o",
+                        folder / "out",
+                    ),
+                ]
+            )
+        rows.append((case.name.removeprefix("trained/"), seconds, vendor, seconds / vendor))
+    header = ("Network", "Tinsmith", "Vendor", "Ratio")
+    print_table("CPU seconds of compile --no-verify, Python's start included", header, rows, (3,))
+    return True
+
+
+PARTS = {part.__name__: part for part in (registers, costs, time, networks, features, random)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--networks", type=int, default=350, help="how many random ones")
+    arguments = parser.parse_args()
+    require_shared()
+    verdicts = [PARTS[name](arguments) for name in arguments.only]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
