@@ -12,9 +12,12 @@ from tests.support.shared import SHARED, needs_shared
 from tinsmith import TinsmithError
 from tinsmith.backends.max7800x.ai8x_api.project import FileNames
 from tinsmith.boards.catalog import load_target
+from tinsmith.boards.cores import Core
 from tinsmith.cli.ai8xize import flags, main
 from tinsmith.cli.ai8xize.translation import request_from
-from tinsmith.commands.ai8xize.proof import run_project
+from tinsmith.commands.ai8xize.proof import run_project, stand_in_sdk
+from tinsmith.emulation.toolchain import Source, Toolchain
+from tinsmith.output.folder import write_files
 
 TEXT = """
     arch: test
@@ -109,6 +112,17 @@ def test_options_combine_into_projects_that_verify(run, device, options):
     assert (
         json.loads(run(f"{options} --json", device).partition("}\n")[0] + "}")["verdict"] == "exact"
     )
+
+
+def test_the_riscv_program_compiles_for_its_own_core(run, folder, tmp_path):
+    run("--no-verify --riscv --timer 0")
+    write_files(tmp_path / "sdk", stand_in_sdk(load_target("max78000")))
+    core = Core("rv32", triple="riscv32-unknown-elf", flags=("-march=rv32imc",))
+    options = ("-Werror", "-I", str(tmp_path / "sdk"))
+    sources = [Source(folder / name, options) for name in ("cnn.c", "main_riscv.c")]
+    network, _ = Toolchain(core).compile(sources, tmp_path / "objects")
+    return_from_interrupt = (0x30200073).to_bytes(4, "little")
+    assert return_from_interrupt in network.read_bytes()
 
 
 def test_stopping_early_and_logging_values(run, folder):

@@ -125,6 +125,12 @@ def test_problems_in_all_three_files_come_at_once(tmp_path):
     ]
 
 
+def test_checks_go_on_past_a_mistake_that_changes_no_shape(tmp_path):
+    text = TEXT.replace("activate", "activte").replace("flatten: true", "flatten: false")
+    found = problems_of(tmp_path, text)
+    assert [problem.code for problem in found] == ["unknown_key", "checkpoint_mismatch"]
+
+
 def test_each_layer_that_disagrees_with_the_checkpoint_is_named(tmp_path):
     found = problems_of(tmp_path, sample=noise(3, 4, 4))
     assert [problem.layer for problem in found] == ["layer 0 (CONV2D 'first')", "layer 1 (LINEAR)"]

@@ -1,5 +1,6 @@
 """`tinsmith ai8xize`, which takes the command lines of the vendor's ai8xize.py."""
 
+import textwrap
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,8 @@ def _show(result: "ProjectResult", given: Namespace) -> None:
     if given.verbose:
         say()
         table(result.layers[1:], result.layers[0])
+        for title, picture in result.maps.items():
+            say(f"\n  {title}\n{textwrap.indent(picture.rstrip(), '    ')}")
     say()
     for note in result.notes:
         say(f"Note: {note}")

@@ -219,7 +219,7 @@ def _add_hardware(parser: argparse.ArgumentParser) -> None:
 
 def _add_logging(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("logging").add_argument
-    add("-v", "--verbose", "--debug-latency", action="store_true", help="show every layer")
+    add("-v", "--verbose", "--debug-latency", action="store_true", help="show layers and memories")
     add("--display-checkpoint", action="store_true", help="show every layer's weights")
     add("-L", "--log", action=argparse.BooleanOptionalAction, default=True, help="write a log")
     add("-D", "--debug", "--debug-computation", action="store_true", help="log all layers' values")

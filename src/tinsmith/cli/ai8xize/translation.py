@@ -138,6 +138,8 @@ def _notes(given: Namespace) -> Iterator[str]:
     if given.input_offset:
         # The vendor's manual says hexadecimal, and their generator reads bare digits as decimal.
         yield f"--input-offset is hexadecimal: the input is at {given.input_offset:#06x}."
+    if not given.balance_speed and given.device != "max78002":
+        yield "--max-speed has no effect: the MAX78000 always loads at full speed."
     if given.softmax and not given.unload:
         yield "--no-unload has no effect: --softmax needs the output."
     for flag in ("overlap_data", "ignore_bias_groups"):

@@ -41,6 +41,8 @@ def ai8xize(request: Request) -> ProjectResult:
         for file in templates
     }
     notes = [*request.notes, *model.notes, *program.notes, *project_notes(templates)]
+    if lowered.options.keep_placement and not request.keep_placement:
+        notes.append("The compiler found no placement of its own, so it kept the YAML's.")
     if request.verify:
         notes += prove_project(sources, request.project, model, lowered.target)
     result = ProjectResult(
@@ -52,6 +54,7 @@ def ai8xize(request: Request) -> ProjectResult:
         notes=tuple(notes),
         conclusion=_VERIFIED if request.verify else "Not verified.",
         layers=logs.layer_table(program),
+        maps=program.npu.maps,
         weights=logs.weight_table(model.graph),
     )
     files = {**sources, **logs.log_files(request.logging, model, result)}

@@ -65,6 +65,7 @@ def _log(
 ) -> Iterator[str]:
     yield shlex.join(["tinsmith", "ai8xize", *logging.arguments]).encode(errors="replace").decode()
     yield from (_aligned(table) for table in (result.weights, result.layers) if table)
+    yield from (f"{title}\n{picture.rstrip()}" for title, picture in result.maps.items())
     for node in _last_nodes(graph).values() if logging.values else ():
         yield f"Output of {graph.label(node)}:\n{_csv(values[node.output]).rstrip()}"
     yield "\n".join([*(f"Note: {note}" for note in result.notes), result.conclusion])

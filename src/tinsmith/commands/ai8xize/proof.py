@@ -8,6 +8,7 @@ from pathlib import Path
 from tinsmith.backends.max7800x.ai8x_api import TEMPLATES
 from tinsmith.backends.max7800x.ai8x_api.buffers import sample_of, unloaded_bytes
 from tinsmith.backends.max7800x.ai8x_api.project import FileNames, Project
+from tinsmith.backends.max7800x.chip import CHIPS
 from tinsmith.boards.target import Target
 from tinsmith.codegen.firmware import LINKER_SCRIPT, board_files
 from tinsmith.emulation.machines import machine_for
@@ -25,7 +26,7 @@ _INSTRUCTION_LIMIT = 2 * 10**9
 _ROOM = {"code": 16 * 2**20, "constants": 16 * 2**20, "data": 4 * 2**20}
 """An application need not keep the sample, or a buffer for all of the output."""
 _FLAGS = (
-    "-Werror",
+    *("-Werror", "-Wpedantic", "-Wshadow"),
     # The emulator delivers interrupts only to a sleeping CPU.
     "-DWHILE_WAITING=MXC_LP_EnterSleepMode",
     "-DENERGY_REPEATS=2",
@@ -64,15 +65,12 @@ def run_project(
     files: Mapping[str, str | bytes], target: Target, names: FileNames, compiler: Compiler = "clang"
 ) -> Outcome:
     """The console also shows, in brackets, what the program asked of the SDK."""
-    assert target.npu is not None
     roomy = target.with_room({target.memory_for(part)[0]: size for part, size in _ROOM.items()})
     machine = machine_for(roomy)
-    parameters = {"interrupt": target.npu.interrupt, "is_max78002": "78002" in target.name}
-    sdk = {name: render(f"{TEMPLATES}/sdk/{name}", parameters) for name in _SDK_FILES}
     with tempfile.TemporaryDirectory(prefix="tinsmith-") as workspace:
         project, board = Path(workspace, "project"), Path(workspace, "board")
         write_files(project, files)
-        write_files(board, sdk | board_files(roomy, "project"))
+        write_files(board, stand_in_sdk(target) | board_files(roomy, "project"))
         includes = ("-I", str(board), "-iquote", str(project))
         sources = [Source(path, includes) for path in sorted(board.glob("*.c"))]
         for path in sorted(project.glob("*.c")):
@@ -82,3 +80,10 @@ def run_project(
         objects = toolchain.compile(sources, Path(workspace, "objects"))
         program = toolchain.link(objects, Path(workspace, "project.elf"), board / LINKER_SCRIPT)
         return machine.execute([Run(program, project, _INSTRUCTION_LIMIT)])[0]
+
+
+def stand_in_sdk(target: Target) -> dict[str, str]:
+    assert target.npu is not None
+    chip = CHIPS[target.npu.settings["chip"]]
+    parameters = {"interrupt": target.npu.interrupt, "is_max78002": chip.is_max78002}
+    return {name: render(f"{TEMPLATES}/sdk/{name}", parameters) for name in _SDK_FILES}

@@ -1,5 +1,6 @@
 """What `ai8xize` is asked for, and what it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -51,4 +52,5 @@ class ProjectResult(Result):
     notes: tuple[str, ...]
     conclusion: str = field(metadata={"json": False})
     layers: Table = field(metadata={"json": False})
+    maps: Mapping[str, str] = field(metadata={"json": False})
     weights: Table = field(metadata={"json": False})

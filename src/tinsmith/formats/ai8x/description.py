@@ -15,6 +15,11 @@ from tinsmith.ops import Combiner
 from tinsmith.ops.window import Pair
 
 _DEFAULT_KERNELS: dict[Operation, tuple[int, ...]] = {"conv1d": (9,), "linear": (1,)}
+# No other check depends on these keys, so the checks go on after a mistake in one of them.
+_ISOLATED = {
+    *("activate", "output", "output_width", "processors", "output_processors", "data_format"),
+    *("in_offset", "out_offset", "write_gap", "read_gap", "streaming", "bias_group"),
+}
 
 
 @dataclass(frozen=True)
@@ -161,11 +166,12 @@ def _layer(index: int, entry: Any, problems: list[Problem]) -> Layer:
             found.append(Problem("bad_config", message, "Keep one of them."))
         keys |= {"operation": "passthrough", "eltwise": combiner}
     layer = Layer(index, **keys)
-    # A key that could not be read has its default, which says nothing about the user's intent.
-    if not found:
-        found += (layer.problem(*conflict) for conflict in _conflicts(layer))
-    problems += (replace(problem, layer=layer.label) for problem in found)
-    return replace(layer, is_sound=not found)
+    # A key that could not be read has its default, from which other problems would falsely follow.
+    unread = set(map(LAYER_KEYS.main_name, entry)) - set(keys)
+    is_readable = all(LAYER_KEYS.main_name(LAYER_KEYS.nearest(key)) in _ISOLATED for key in unread)
+    conflicts = [layer.problem(*conflict) for conflict in _conflicts(layer)] if is_readable else []
+    problems += (replace(problem, layer=layer.label) for problem in (*found, *conflicts))
+    return replace(layer, is_sound=is_readable and not conflicts)
 
 
 def _conflicts(layer: Layer) -> Iterator[tuple[str, str]]:

@@ -68,9 +68,12 @@ class Vocabulary:
         key = str(given).strip().lower()
         return self.synonyms.get(key, key)
 
+    def nearest(self, key: str) -> str | None:
+        return next(iter(difflib.get_close_matches(key, [*self.readers, *self.synonyms], 1)), None)
+
     def _suggestion(self, key: str) -> str:
-        if nearest := difflib.get_close_matches(key, [*self.readers, *self.synonyms], 1):
-            return f"Did you mean {nearest[0]!r}?"
+        if nearest := self.nearest(key):
+            return f"Did you mean {nearest!r}?"
         return "Remove it, or check its indentation; docs/ai8x.md lists the keys."
 
 

@@ -74,9 +74,11 @@ def unloaded_bytes(tensors: Sequence[Tensor], outputs: Sequence[Array]) -> bytes
 
 def input_blocks(plan: Plan, inputs: Sequence[Array]) -> list[InputBlock]:
     storages = [plan.storage[value] for value in plan.network.loaded]
+    pixel_words = storages[0].pixel_step
     blocks: list[InputBlock] = []
     for memory, (words, _, values) in _stored_words(plan, plan.network.inputs, inputs).items():
-        block = np.zeros(words[-1] + 1 - words[0], np.uint32)
+        # Applications copy whole pixels, even where the last pass has no channel in this memory.
+        block = np.zeros(hardware.round_up(int(words[-1] + 1 - words[0]), pixel_words), np.uint32)
         block[words - words[0]] = values
         if plan.fifo == "none":
             # The macros are numbered by processor: a CHW channel's own, or else the memory's first.

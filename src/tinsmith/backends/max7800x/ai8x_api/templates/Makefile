@@ -28,6 +28,7 @@ VPATH += . $(DEVICE_SOURCE)
 IPATH += .
 PROJ_CFLAGS += -Wall -DMXC_ASSERT_ENABLE{% for define in project.defines %} -D{{ define }}{% endfor %}
 
+
 .DEFAULT_GOAL := all
 
 {% if riscv %}

@@ -1,6 +1,6 @@
 /* {{ banner }}
  *
- * The network {{ lib }} on the {{ chip.name }}: {{ image.layers | length }} layers, an estimated {{ image.cycles | thousands }} accelerator cycles.
+ * The network "{{ lib }}" on the {{ chip.name }}: {{ image.layers | length }} layers, an estimated {{ image.cycles | thousands }} accelerator cycles.
  *
 {% for port in plan.network.inputs %}
  * Input: int8 {{ port.tensor.shape | join("x") }}

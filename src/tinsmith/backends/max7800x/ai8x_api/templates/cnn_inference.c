@@ -76,7 +76,7 @@ static void unload_words(uint8_t *output, const group_t *group, uint32_t pixels,
 {% for part in output_parts %}
 static const group_t groups_{{ loop.index0 }}[] = {
 {% for line in part.groups | batch(3) %}
-   {% for group in line %} {{ "{" }}{{ group.address | hex }}, {{ group.channel }}, {{ group.lane }}, {{ group.count }}},{% endfor %}
+{{ "   " }}{% for group in line %} {{ "{" }}{{ group.address | hex }}, {{ group.channel }}, {{ group.lane }}, {{ group.count }}},{% endfor %}
 
 {% endfor %}
 };

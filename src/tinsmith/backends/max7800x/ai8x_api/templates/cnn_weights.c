@@ -17,7 +17,7 @@ int cnn_verify_weights(void)
 {
     static const uint32_t extents[][2] = {
 {% for line in kernel_extents | batch(4) %}
-       {% for address, words in line %} {{ "{" }}{{ address | hex }}, {{ words }}},{% endfor %}
+{{ "       " }}{% for address, words in line %} {{ "{" }}{{ address | hex }}, {{ words }}},{% endfor %}
 
 {% endfor %}
         {0, 0},

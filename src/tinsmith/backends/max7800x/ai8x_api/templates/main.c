@@ -2,7 +2,7 @@
 {% set is_wide = output_parts[0].wide %}
 /* {{ banner }}
  *
- * Runs {{ lib }} on a sample input{{ ", from the RISC-V core" if riscv else "" }}. Start your application from a copy of this file. */
+ * Runs the network "{{ lib }}" on a sample input{{ ", from the RISC-V core" if riscv else "" }}. Start your application from a copy of this file. */
 #include <stdint.h>
 #include <stdio.h>
 
