@@ -31,7 +31,9 @@ _OR_AUTOMATIC = "or leave out --keep-placement."
 
 
 def place_by_hand(chip: Chip, network: Network, hints: NetworkHints) -> Plan:
-    raise_if_any(_unplaced(network, hints))
+    unusable = list(_unusable(network, hints))
+    if any(_hints(hints, layer).processors is None for layer in network.layers):
+        raise TinsmithError(*unusable)
     streamed = list(takewhile(lambda layer: _hints(hints, layer).streaming, network.layers))
     fifo = hints.settings.fifo or ("fifo" if streamed else "none")
     feed = Feed(fifo, hints.input_format == "CHW", len(streamed))
@@ -60,7 +62,8 @@ def place_by_hand(chip: Chip, network: Network, hints: NetworkHints) -> Plan:
     if all(place.processors for place in storage.values()):
         taken = footprints(chip, network, storage, placed, hints.settings.pipeline)
         problems += _memory_problems(chip, network, storage, placed, taken)
-    raise_if_any(problems)
+    named = {problem.layer for problem in unusable}
+    raise_if_any([*unusable, *(problem for problem in problems if problem.layer not in named)])
 
     placed = _with_kernels_placed(chip, placed, hints.settings.first_kernel_word)
     wishes = {step: _hints(hints, step.layer).bias_quadrants for step in placed}
@@ -118,7 +121,7 @@ def _mask(processors: Sequence[int]) -> str:
     return f"{sum(1 << processor for processor in processors):#018x}"
 
 
-def _unplaced(network: Network, hints: NetworkHints) -> Iterator[Problem]:
+def _unusable(network: Network, hints: NetworkHints) -> Iterator[Problem]:
     sources = [layer.source for layer in network.layers]
     for layer in {layer.source: layer for layer in network.layers}.values():
         own = _hints(hints, layer)

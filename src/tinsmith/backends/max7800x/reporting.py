@@ -10,7 +10,7 @@ from tinsmith.backends.max7800x.plan import Step
 from tinsmith.ir import Graph, Node
 from tinsmith.program.model import Placement, Probe
 
-_LOADING_CYCLES_PER_BYTE = {False: 3, True: 40}
+_LOADING_CYCLES_PER_BYTE = {False: 3, True: 50}
 """Without and with compression, from the emulator's cycle estimate for a Cortex-M4."""
 
 

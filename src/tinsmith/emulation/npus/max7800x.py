@@ -12,6 +12,7 @@ from tinsmith.simulators.bus import Device, DeviceError
 from tinsmith.simulators.max7800x import Accelerator, AcceleratorError, SystemControl
 
 _FAST_FIFO = range(0x400C_0400, 0x400C_0800)
+_RESET_1, _RISCV_CORE = 0x4000_0044, 1 << 31
 
 
 class _ObservedAccelerator:
@@ -82,6 +83,24 @@ class _ArmView:
             raise DeviceError("The fast FIFO was used, but the RISC-V core that owns it is off.")
 
 
+class _ObservedSystem:
+    """Passes a reset on to the RISC-V core."""
+
+    interrupt_raised = False
+
+    def __init__(self, system: SystemControl, riscv: RiscV) -> None:
+        self._system, self._riscv = system, riscv
+        self.windows = system.windows
+
+    def read(self, address: int, size: int) -> int:
+        return self._system.read(address, size)
+
+    def write(self, address: int, size: int, value: int) -> None:
+        self._system.write(address, size, value)
+        if address == _RESET_1 and value & _RISCV_CORE:
+            self._riscv.reset()
+
+
 def attach(target: Target, memory: SystemMemory, outcome: Outcome) -> Sequence[Device]:
     assert target.npu is not None
     chip = target.npu.settings["chip"]
@@ -89,4 +108,4 @@ def attach(target: Target, memory: SystemMemory, outcome: Outcome) -> Sequence[D
     system = SystemControl(chip, accelerator.device)
     mailbox = Mailbox()
     riscv = RiscV(memory, system, mailbox, accelerator)
-    return [_ArmView(accelerator, system), system, riscv]
+    return [_ArmView(accelerator, system), _ObservedSystem(system, riscv), riscv]

@@ -57,6 +57,9 @@ class RiscV:
         self._mailbox.write(address, size, value)
         self.run()
 
+    def reset(self) -> None:
+        self._engine = None
+
     def run(self) -> None:
         if not self._system.riscv_enabled:
             return

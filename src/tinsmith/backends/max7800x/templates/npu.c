@@ -219,10 +219,10 @@ static int load_network_{{ loop.index0 }}(void)
 {% if job.plan.fifo == "fifo" %}
     REGISTER({{ image.fifo_control[0] | hex }}u) = {{ image.fifo_control[1] | hex }}u; /* FIFO control */
 {% else %}
-    start_riscv();
+    status = start_riscv();
 {% endif %}
 {% endif %}
-    return TINSMITH_OK;
+    return status;
 }
 {% endfor %}
 
