@@ -110,7 +110,8 @@ def test_a_cpp_program_uses_the_cmake_library_and_its_helpers(tmp_path):
             for (int i = 0; i < KWS_INPUT_0_ELEMENTS; i++)
                 input[i] = kws_quantize_input_0(real[i]);
             std::printf("%d %d %d ", kws_init(nullptr), kws_init(arena + 1), kws_init(arena));
-            std::printf("%d %d ", !kws_input(arena, 1) && !kws_output(arena, -1), kws_invoke(arena));
+            std::printf("%d ", !kws_input(arena, 1) && !kws_output(arena, -1));
+            std::printf("%d ", kws_invoke(arena));
             auto *output = static_cast<const kws_output_0_t *>(kws_output(arena, 0));
             for (int i = 0; i < 4; i++) std::printf("%g ", kws_dequantize_output_0(output[i]));
         }""")

@@ -3,7 +3,9 @@ import pytest
 
 from tests.support.networks import Network
 from tinsmith.errors import TinsmithError
+from tinsmith.formats.data_set import first_samples
 from tinsmith.formats.samples import as_samples, read_arrays
+from tinsmith.ir import Quantization
 
 INPUT = Network().input(1, 4, 3)
 
@@ -49,3 +51,9 @@ def test_pickles_are_never_loaded(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}], object), allow_pickle=True)
     with pytest.raises(TinsmithError, match="Python objects"):
         read_arrays(tmp_path / "objects.npy")
+
+
+def test_a_data_sets_real_values_are_quantized():
+    image = Network().input(1, 1, 3, 1, quantization=Quantization((0.5,), (-128,)))
+    samples = first_samples({"x": np.array([[0, 3, 200], [1, 1, 1]], np.uint8)}, [image], 1)
+    assert len(samples) == 1 and samples[0][0].tolist() == [[[[-128], [-122], [127]]]]

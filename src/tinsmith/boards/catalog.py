@@ -1,6 +1,7 @@
 """Finds a target by name or by path."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -19,7 +20,7 @@ SEE_DOCS = "docs/targets.md describes the format."
 
 def builtin_names() -> list[str]:
     names = [path.stem for path in _BUILTIN.glob("*.yaml")]
-    return sorted(names, key=lambda name: [part.zfill(9) for part in name.split("-")[:-1]] + [name])
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(9), name))
 
 
 def load_target(name_or_path: str | PathLike[str]) -> Target:

@@ -101,8 +101,8 @@ def show_inspect(result: InspectResult) -> None:
     table(rows, (*header, "Constant bytes"))
     say()
     say(
-        f"{len(result.operators)} operators, {result.macs:,} MACs, "
-        f"{result.constant_bytes:,} bytes of constants"
+        f"Operators: {len(result.operators)}. {result.macs:,} MACs, "
+        f"{result.constant_bytes:,} bytes of constants."
     )
     _show_notes(result.notes)
     if result.blockers:

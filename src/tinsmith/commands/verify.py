@@ -5,7 +5,8 @@ from pathlib import Path
 from tinsmith.commands.arguments import PathArgument, one_of
 from tinsmith.emulation.toolchain import Compiler, OptimizationLevel
 from tinsmith.errors import refusal
-from tinsmith.formats.samples import Samples, as_samples, read_arrays
+from tinsmith.formats.data_set import first_samples
+from tinsmith.formats.samples import read_arrays
 from tinsmith.output.record import read_build
 from tinsmith.results import VerifyResult
 from tinsmith.verification.inputs import seeded_samples
@@ -34,6 +35,6 @@ def verify(
     if data is None:
         inputs = seeded_samples(build.graph, samples or DEFAULT_SAMPLES)
     else:
-        given = as_samples(read_arrays(Path(data)), build.graph.inputs)
-        inputs = Samples([a[: samples or _DEFAULT_SAMPLES_FROM_DATA] for a in given.arrays])
+        count = samples or _DEFAULT_SAMPLES_FROM_DATA
+        inputs = first_samples(read_arrays(Path(data)), build.graph.inputs, count)
     return verify_build(build, inputs, compiler, opt_level)

@@ -32,10 +32,10 @@ def structure_problems(graph: Graph) -> Iterator[Problem]:
 
 def operator_problems(graph: Graph) -> Iterator[Problem]:
     for node in graph.nodes:
-        for violation in node.operator.violations(node):
+        if violations := " ".join(node.operator.violations(node)):
             yield Problem(
                 "unsupported_operator",
-                violation,
+                violations,
                 "Replace or change this layer; docs/operators.md lists what is supported.",
                 graph.label(node),
             )
