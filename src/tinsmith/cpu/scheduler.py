@@ -1,6 +1,7 @@
 """From a graph to a schedule: the order, the kernels, the grouping and the addresses."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from tinsmith.boards.cores import Simd
@@ -9,6 +10,7 @@ from tinsmith.cpu.arena import Arena
 from tinsmith.cpu.calls import actions_in
 from tinsmith.cpu.flash_budget import within_flash
 from tinsmith.cpu.group_search import Effort, GroupSearch
+from tinsmith.cpu.groups import Group
 from tinsmith.cpu.units import Foreign
 from tinsmith.cpu.views import Views
 from tinsmith.cpu.workload import Workload, least_memory_order, units_of
@@ -17,8 +19,8 @@ from tinsmith.planning.tradeoff import Tradeoff
 from tinsmith.program.model import Placement, Schedule
 from tinsmith.program.options import Options
 
-SLOWDOWN_FOR_RAM = {"speed": 0.015, "ram": 0.2, "flash": 0.0}
-"""The share of estimated instructions that each objective gives up for a smaller arena."""
+_SLOWDOWN_BY_DEFAULT = 0.015
+_SLOWDOWN_FOR_RAM = 0.2
 _TRIES_TO_FIT = 32
 
 
@@ -69,38 +71,52 @@ def cpu_placement(node: Node, planned: Schedule, reason: str) -> Placement:
 
 
 def _plan(workload: Workload, options: Options, pinned: Mapping[Tensor, int]) -> Arena:
-    """The first plan that fits, or else the smallest."""
-    tried = []
-    for effort in _efforts(options, bool(pinned)):
-        for arena in islice(_ever_smaller(workload, effort, options, pinned), _TRIES_TO_FIT):
-            tried.append(arena)
-            if options.search == "thorough" and len(tried) == 1:
-                arena.solve_exactly()
-            if options.ram_limit is None or arena.allocation.size <= options.ram_limit:
-                return arena
-    return min(tried, key=lambda arena: arena.allocation.size)
+    """The objective's own plan if it fits; else the fastest that fits; else the smallest."""
+    limit = math.inf if options.ram_limit is None else options.ram_limit
+    tradeoffs = [_tradeoff(workload, effort) for effort in _efforts(options, bool(pinned))]
+    # A lower peak can still pack worse, so the plans of milder settings compete too.
+    covers = [
+        tradeoff.fastest(tradeoff.least_budget(slowdown)) or []
+        for tradeoff in tradeoffs
+        for slowdown in _slowdowns(options)
+    ]
+    best = min((Arena(workload, cover, pinned) for cover in covers), key=_size)
+    if options.search == "thorough":
+        best.solve_exactly()
+    if _size(best) <= limit:
+        return best
+    if options.optimize == "flash" and not pinned:
+        # Bands cost code, so they are a last resort when flash is what counts.
+        tradeoffs.append(_tradeoff(workload, group_search.FAST))
+    for tradeoff in reversed(tradeoffs):
+        for cover in islice(tradeoff.ever_lower(limit), _TRIES_TO_FIT):
+            best = min(best, Arena(workload, cover, pinned), key=_size)
+            if _size(best) <= limit:
+                return best
+    if options.search == "thorough":
+        best.solve_exactly()
+    return best
+
+
+def _size(arena: Arena) -> int:
+    return arena.allocation.size
 
 
 def _efforts(options: Options, has_pins: bool) -> list[Effort]:
     if has_pins:
         return [group_search.LAYER_BY_LAYER]
-    banded = group_search.THOROUGH if options.search == "thorough" else group_search.FAST
-    # Bands cost code, so they are a last resort when flash is what counts.
-    return [group_search.WHOLE_LAYERS, banded] if options.optimize == "flash" else [banded]
+    if options.optimize == "flash":
+        return [group_search.WHOLE_LAYERS]
+    return [group_search.FAST] + [group_search.THOROUGH] * (options.search == "thorough")
 
 
-def _ever_smaller(
-    workload: Workload, effort: Effort, options: Options, pinned: Mapping[Tensor, int]
-) -> Iterator[Arena]:
-    """The best plan for the objective, then slower ones with lower peaks."""
+def _slowdowns(options: Options) -> Sequence[float]:
+    """The share of estimated instructions that may be given up for a smaller arena."""
+    if options.optimize == "ram":
+        return (_SLOWDOWN_BY_DEFAULT, _SLOWDOWN_FOR_RAM)
+    return (0,) if options.spend_ram or options.optimize == "flash" else (_SLOWDOWN_BY_DEFAULT,)
+
+
+def _tradeoff(workload: Workload, effort: Effort) -> Tradeoff[Group]:
     search = GroupSearch(workload, effort)
-    tradeoff = Tradeoff([search.starting_at(step) for step in range(len(workload.units))])
-    wants_fastest = options.spend_ram and options.optimize == "speed"
-    budget = tradeoff.least_budget(0 if wants_fastest else SLOWDOWN_FOR_RAM[options.optimize])
-    if options.ram_limit is not None:
-        budget = max(min(budget, options.ram_limit), tradeoff.least_budget())
-    while (groups := tradeoff.fastest(budget)) is not None:
-        yield Arena(workload, groups, pinned)
-        if not groups:
-            return
-        budget = max(group.peak_bytes for group in groups) - 1
+    return Tradeoff([search.starting_at(step) for step in range(len(workload.units))])

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Generic, Protocol, TypeVar
 
 
@@ -42,6 +42,13 @@ class Tradeoff(Generic[S]):
             cover.append(choices[step])
             step = choices[step].end
         return cover
+
+    def ever_lower(self, budget: float) -> Iterator[list[S]]:
+        """The cheapest cover under the budget, or the lowest; then each cheapest lower one."""
+        budget = max(budget, self.least_budget())
+        while cover := self.fastest(budget):
+            yield cover
+            budget = max(span.peak_bytes for span in cover) - 1
 
     def least_budget(self, slowdown: float = math.inf) -> int:
         """The smallest budget that costs at most that fraction more than an unlimited one."""
