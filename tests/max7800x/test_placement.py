@@ -125,6 +125,15 @@ def test_channels_that_are_always_zero_cost_no_cycles(placed):
     assert placed(net, "max78000", "remove-dead-channels").plan.steps[0].column_count == 32
 
 
+def test_layers_with_the_same_weights_share_kernel_memory(placed):
+    net = Builder((64, 4, 4))
+    x = net.input
+    for index in range(14):
+        x = net.conv(x, 64, activate="Abs")
+        net.state[f"l{index}.op.weight"] = net.state[f"l{index % 2}.op.weight"]
+    assert len(placed(net).image.kernel_blocks) == 2
+
+
 def test_small_weights_take_fewer_bits(placed):
     net = Builder((8, 4, 4))
     net.conv(net.input, 16)

@@ -7,13 +7,13 @@ from tinsmith.backends.max7800x import exact_packing, feeding, limits, packing
 from tinsmith.backends.max7800x.arrangement import Arrangement, Pin, arrange, copy_of, read_of
 from tinsmith.backends.max7800x.bias_memory import with_bias_placed
 from tinsmith.backends.max7800x.chip import LANES, Chip
-from tinsmith.backends.max7800x.coefficients import kernel_word_count, unused_word_count
 from tinsmith.backends.max7800x.feeding import Feed
 from tinsmith.backends.max7800x.filters import as_convolution
 from tinsmith.backends.max7800x.footprints import footprints, lead
+from tinsmith.backends.max7800x.kernel_memory import KernelDemand, kernel_demand
 from tinsmith.backends.max7800x.network import Network, Piece, Value
 from tinsmith.backends.max7800x.overflow import layer_count_problems, memory_problems
-from tinsmith.backends.max7800x.packing import DataBox, KernelBox, Packing, Puzzle
+from tinsmith.backends.max7800x.packing import DataBox, Packing, Puzzle
 from tinsmith.backends.max7800x.plan import Plan, Step, Storage, channel_map
 from tinsmith.errors import Problem, TinsmithError, raise_if_any
 from tinsmith.formats.ai8x.hints import ChipSettings
@@ -36,6 +36,7 @@ class _Candidate:
     arrangement: Arrangement
     steps: tuple[Step, ...]
     """Relative to columns and groups."""
+    kernels: KernelDemand
     puzzle: Puzzle
 
 
@@ -62,7 +63,7 @@ def place(chip: Chip, network: Network, wishes: Wishes) -> Plan:
     candidate, nearest = min(reversed(misses), key=lambda miss: miss[1].data_excess)
     arranged, steps = candidate.arrangement.network, candidate.steps
     raise TinsmithError(
-        *memory_problems(candidate.puzzle, nearest, arranged, steps),
+        *memory_problems(candidate.puzzle, nearest, arranged, steps, candidate.kernels.owners),
         *_with_bias(chip, steps)[1],
         *layer_count_problems(chip, steps, wishes.settings.first_layer),
     )
@@ -106,7 +107,9 @@ def _candidate(chip: Chip, network: Network, feed: Feed, wishes: Wishes) -> _Can
     layers = feeding.without_1x1_near_streaming(arrangement.network.layers, feed.streamed)
     arrangement = replace(arrangement, network=replace(arrangement.network, layers=layers))
     steps = _steps(arrangement.network, arrangement.storage, feed)
-    return _Candidate(feed, arrangement, steps, _puzzle(chip, arrangement, steps, wishes.settings))
+    kernels = kernel_demand(steps, lambda step: arrangement.columns[step.layer.inputs[0]])
+    puzzle = _puzzle(chip, arrangement, steps, kernels, wishes.settings)
+    return _Candidate(feed, arrangement, steps, kernels, puzzle)
 
 
 def _with_fed_layer(network: Network, feed: Feed) -> Network:
@@ -150,7 +153,11 @@ def _objections(chip: Chip, candidate: _Candidate, settings: ChipSettings) -> li
 
 
 def _puzzle(
-    chip: Chip, arrangement: Arrangement, steps: Sequence[Step], settings: ChipSettings
+    chip: Chip,
+    arrangement: Arrangement,
+    steps: Sequence[Step],
+    kernels: KernelDemand,
+    settings: ChipSettings,
 ) -> Puzzle:
     network, columns = arrangement.network, arrangement.columns
     taken = footprints(chip, network, arrangement.storage, steps, settings.pipeline)
@@ -174,25 +181,11 @@ def _puzzle(
             )
             for value, at in taken.items()
         ],
-        [kernel_box(step, columns[step.layer.inputs[0]]) for step in steps if step.layer.filter],
+        kernels.boxes,
         arrangement.fixed_columns,
         arrangement.fixed_groups,
         settings.first_kernel_word,
         leads,
-    )
-
-
-def kernel_box(step: Step, column: int) -> KernelBox:
-    layer = step.layer
-    # The vendor's cycle model charges such a layer for its distance into kernel memory.
-    pools_last = layer.combiner is not None and not layer.pool_first
-    return KernelBox(
-        column,
-        step.processors,
-        kernel_word_count(step),
-        not layer.mixes_channels,
-        pools_last,
-        unused_word_count(step),
     )
 
 
@@ -221,10 +214,8 @@ def _plan(chip: Chip, candidate: _Candidate, found: Packing, settings: ChipSetti
             processors=tuple(processor + LANES * shift for processor in relative.processors),
             word=relative.word + found.bases[arrangement.groups[value]],
         )
-    words = iter(found.kernel_words)
-    steps = tuple(
-        replace(step, kernel_word=next(words)) if step.layer.filter else step
-        for step in _steps(arrangement.network, storage, feed)
+    steps = candidate.kernels.applied(
+        _steps(arrangement.network, storage, feed), found.kernel_words
     )
     return Plan(
         chip,

@@ -9,7 +9,7 @@ from tinsmith.backends.max7800x.ai8x_api import api_files
 from tinsmith.backends.max7800x.chip import CHIPS, Chip
 from tinsmith.backends.max7800x.driver import driver_files, stored_job
 from tinsmith.backends.max7800x.jobs import OWN_PASSES, NpuJob, compile_jobs
-from tinsmith.backends.max7800x.partition import Partition, Stretch, partition
+from tinsmith.backends.max7800x.partition import Partition, Stretch, has_chip_arithmetic, partition
 from tinsmith.backends.max7800x.transfers import foreign_work
 from tinsmith.boards.target import Target
 from tinsmith.cpu.scheduler import cpu_placement, schedule
@@ -17,12 +17,14 @@ from tinsmith.errors import refusal
 from tinsmith.formats.ai8x.hints import NetworkHints
 from tinsmith.formats.source import Model
 from tinsmith.ir import Graph, Node, Tensor
-from tinsmith.passes.dead_channels import dead_channel_pass
+from tinsmith.passes.dead_channels import dead_channel_pass, remove_dead_channels
 from tinsmith.passes.manager import Pass
 from tinsmith.passes.padding import FOLD_PADDING
 from tinsmith.passes.unused_layers import REMOVE_UNUSED_LAYERS
 from tinsmith.program.model import NpuPart, Program, Schedule
 from tinsmith.program.options import Options
+
+_SIMD_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,9 @@ class Max7800x:
         read_from, written_to = _streamed(outline) if options.io == "callbacks" else ({}, {})
         opaque = (node for node in nodes if isinstance(node.operator, _AcceleratorJob))
         foreign = {
-            node: foreign_work(job.plan, number, graph.label(node), read_from, written_to)
+            node: foreign_work(
+                job.plan, number, graph.label(node), read_from, written_to, options.ram_limit
+            )
             for number, (node, job) in enumerate(zip(opaque, jobs, strict=True))
         }
         return schedule(outline, self.target.cpu.simd, options, foreign=foreign, traced_as=graph)
@@ -136,13 +140,23 @@ def _streamed(outline: Graph) -> tuple[dict[Tensor, int], dict[Tensor, int]]:
     return read_from, written_to
 
 
+def _without_dead_channels(graph: Graph) -> Graph:
+    """The accelerator gains from each channel less; the CPU's kernels take several at a time."""
+    is_for_npu = any(map(has_chip_arithmetic, graph.nodes))
+    return remove_dead_channels(graph, 1 if is_for_npu else _SIMD_CHANNELS)
+
+
 def create(target: Target, options: Options) -> Max7800x:
     assert target.npu is not None
     settings = target.npu.settings
     if set(settings) != {"chip"} or str(settings["chip"]) not in CHIPS:
         message = f"The npu of target {target.name} has the settings {settings}."
         raise refusal("bad_target", message, f"It needs only `chip`, one of: {', '.join(CHIPS)}.")
-    passes = [REMOVE_UNUSED_LAYERS, FOLD_PADDING, dead_channel_pass()]
+    passes = [
+        REMOVE_UNUSED_LAYERS,
+        FOLD_PADDING,
+        replace(dead_channel_pass(), rewrite=_without_dead_channels),
+    ]
     if options.keep_placement:
         # A hand placement is for the layers and channels as they are.
         passes = [replace(each, rewrite=lambda graph: graph) for each in passes]

@@ -53,9 +53,7 @@ def footprints(
         fills = writer is not None and writer.mixes_channels
         memories = range(place.memories[0], place.memories[-1] + 1) if fills else place.memories
         if steps[0].quad and writer is None:
-            memories = [
-                processor // LANES for processor in steps[0].processors if not processor % LANES
-            ]
+            memories = sorted({processor // LANES for processor in steps[0].processors})
         words = _words(network, value, place)
         for step in (steps[time] for time in reads):
             # A layer also reads the words between, even where they hold nothing.

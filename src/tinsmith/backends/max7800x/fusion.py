@@ -182,7 +182,11 @@ class _Fuser:
         if weights.folded_taps:
             assert isinstance(node.operator, ops.Convolution)
             size = (ceil_div(size[0], node.operator.dilation[0]), node.operator.dilation[0])
-        layer = replace(draft.layer, size=size, filter=replace(weights, absolute=last is not node))
+        layer = replace(
+            draft.layer,
+            size=size,
+            filter=replace(weights, absolute=last is not node and not weights.relu),
+        )
         return _Draft(layer, (node.input,), (last, node))
 
     def _private_producers(self, draft: _Draft) -> list[Node] | None:

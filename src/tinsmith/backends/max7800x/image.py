@@ -173,7 +173,7 @@ def encode(plan: Plan) -> Image:
         chip=plan.chip,
         quadrants=quadrants,
         layers=tuple(_layers(plan, quadrants)),
-        kernel_blocks=tuple(_kernel_block(step) for step in plan.steps if step.layer.filter),
+        kernel_blocks=tuple(_kernel_blocks(plan.steps)),
         bias_runs=tuple(_bias_runs(plan)),
         control=control,
         master_control=master_control,
@@ -225,10 +225,15 @@ def _writes(
     return tuple(sorted(writes, key=lambda write: write.offset))
 
 
-def _kernel_block(step: Step) -> KernelBlock:
-    unused = unused_word_count(step)
-    data = kernel_words(step)[:, unused:]
-    return KernelBlock(step.layer.label, step.processors, step.kernel_word + unused, data)
+def _kernel_blocks(steps: Sequence[Step]) -> Iterator[KernelBlock]:
+    """Steps whose kernels start at the same place share them."""
+    seen = set()
+    for step in steps:
+        unused = unused_word_count(step)
+        place = step.processors, step.kernel_word + unused
+        if step.layer.filter and place not in seen:
+            seen.add(place)
+            yield KernelBlock(step.layer.label, *place, kernel_words(step)[:, unused:])
 
 
 def _bias_runs(plan: Plan) -> Iterator[BiasRun]:

@@ -157,7 +157,7 @@ def _window_faults(node: Node, operator: ops.Convolution) -> Iterator[Fault]:
     sides = set(padding[:2] if is_signal(node) else padding)
     most = min(2, window.extent[0] - 1)
     if len(sides) > 1 or max(sides) > most:
-        message = f"Its padding is {list(padding)}; it must be even, and at most {most} here."
+        message = f"Its padding is {list(padding)}; it must be alike all round, and at most {most}."
         yield message, "Change the padding."
 
 
@@ -168,12 +168,12 @@ def _layer_faults(chip: Chip, layer: Layer, passes: int) -> Iterator[Fault]:
             yield message, f"Use {count - _MOST_CHANNELS:,} fewer."
     (rows, columns), (above, beside) = layer.counted_size, layer.padding
     counted = (rows * (passes if runs_tall(chip, layer, passes) else 1), columns)
-    if not chip.is_max78002:
-        counted = (counted[0] + 2 * above, columns + 2 * beside)
-    if max(counted) > chip.longest_side + 1:
+    # The MAX78000's counters include the padding, and start from 0.
+    padded = () if chip.is_max78002 else (counted[0] + 2 * above - 1, columns + 2 * beside - 1)
+    if (count := max(*counted, *padded)) > chip.longest_side:
         message = (
-            f"It counts {counted[0]:,} rows of {counted[1]:,} columns; the {chip.name} counts to "
-            f"{chip.longest_side + 1:,}."
+            f"Its {counted[0]:,} rows of {columns:,} columns need a count of {count:,}; the "
+            f"{chip.name} counts to {chip.longest_side:,}."
         )
         yield message, "Use a smaller input, or fold it into channels."
     if rows * columns * passes >= _MOST_FRAME_WORDS:

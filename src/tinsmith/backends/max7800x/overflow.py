@@ -23,7 +23,11 @@ _LAYERS_NAMED = 6
 
 
 def memory_problems(
-    puzzle: Puzzle, nearest: Packing, network: Network, steps: Sequence[Step]
+    puzzle: Puzzle,
+    nearest: Packing,
+    network: Network,
+    steps: Sequence[Step],
+    kernel_owners: Sequence[Step],
 ) -> Iterator[Problem]:
     larger = replace(puzzle, chip=MAX78002)
     fits_larger = puzzle.chip != MAX78002 and any(
@@ -34,7 +38,7 @@ def memory_problems(
         problem = _data_problem(puzzle, nearest, network, steps)
         yield replace(problem, remedy=problem.remedy + other_chip)
     if nearest.kernel_excess:
-        problem = _kernel_problem(puzzle, nearest, [step for step in steps if step.layer.filter])
+        problem = _kernel_problem(puzzle, nearest, kernel_owners)
         yield replace(problem, remedy=problem.remedy + other_chip)
 
 

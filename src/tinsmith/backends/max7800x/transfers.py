@@ -1,5 +1,6 @@
 """The CPU's part in a job: moving tensors into the accelerator's layout, and out of it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from tinsmith.program.code import Routine
 TEMPLATES = "backends/max7800x/templates"
 FAST_FIFO = QUADRANTS
 """Its number for the driver, after those of the ordinary FIFOs."""
-_CHUNK_BYTES = 4096
+_CHUNK_BYTES, _LARGEST_ROW_BYTES = 4096, 16384
 _KERNEL_CODE_BYTES = 200
 
 
@@ -32,18 +33,22 @@ def foreign_work(
     label: str,
     read_from: Mapping[Tensor, int],
     written_to: Mapping[Tensor, int],
+    ram_limit: int | None,
 ) -> Foreign:
     """The mappings hold the callback index of each tensor that stays out of the arena."""
     network = plan.network
     ports = [(port, True, read_from.get(port.tensor)) for port in network.inputs]
     ports += [(port, False, written_to.get(port.tensor)) for port in network.outputs]
     streamed = [port for port, _, index in ports if index is not None]
-    scratch_bytes = max((_chunk(port) * _pixel_bytes(port) for port in streamed), default=0)
+    chunks = {port: _chunk(plan, port, ram_limit) for port in streamed}
+    scratch_bytes = max((count * _pixel_bytes(port) for port, count in chunks.items()), default=0)
 
     def actions(access: Callable[[Tensor], Access], scratch: Address) -> Sequence[Action]:
         calls = []
         for position, (port, loads, index) in enumerate(ports):
-            routine = _transfer(plan, f"{number}_{position}", port, loads, index)
+            routine = _transfer(
+                plan, f"{number}_{position}", port, loads, index, chunks.get(port, 0)
+            )
             if index is not None:
                 buffer = Access(scratch, scratch_bytes, port)
                 calls.append(Call(label, routine, ("io", scratch), (), (buffer,), can_fail=True))
@@ -69,12 +74,20 @@ def _pixel_bytes(port: Port) -> int:
     return port.channels * port.tensor.dtype.itemsize
 
 
-def _chunk(port: Port) -> int:
-    """The pixels that pass through the callbacks at a time; whole words of CHW input."""
-    return min(max(_CHUNK_BYTES // _pixel_bytes(port) // LANES, 1) * LANES, port.pixels)
+def _chunk(plan: Plan, port: Port, ram_limit: int | None) -> int:
+    """The pixels that pass through the callbacks at a time: whole rows, if there is room."""
+    room = (ram_limit or _LARGEST_ROW_BYTES) // _pixel_bytes(port)
+    word = LANES if any(plan.storage[piece.value].planar for piece in port.pieces) else 1
+    shape = (1, 1, *port.tensor.shape)
+    row = math.lcm(shape[-1 if port.planar else -2], word)
+    unit = row if row <= min(room, _LARGEST_ROW_BYTES // _pixel_bytes(port)) else word
+    usual = min(_CHUNK_BYTES // _pixel_bytes(port), room)
+    return min(max(usual // unit, 1) * unit, port.pixels)
 
 
-def _transfer(plan: Plan, suffix: str, port: Port, loads: bool, index: int | None) -> Routine:
+def _transfer(
+    plan: Plan, suffix: str, port: Port, loads: bool, index: int | None, chunk: int
+) -> Routine:
     movers = [_mover(plan, piece, loads) for piece in port.pieces]
     parameters = {
         "label": port.tensor.name,
@@ -83,7 +96,7 @@ def _transfer(plan: Plan, suffix: str, port: Port, loads: bool, index: int | Non
         "loads": loads,
         "pushes": loads and plan.fifo != "none",
         "index": index,
-        "chunk": 0 if index is None else _chunk(port),
+        "chunk": chunk,
     }
     return Routine(
         f"{'load' if loads else 'unload'}_{suffix}",
