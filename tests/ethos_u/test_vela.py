@@ -20,6 +20,7 @@ from tinsmith.backends.ethos_u.width_folding import fold_width
 from tinsmith.boards.catalog import load_target
 from tinsmith.commands import building
 from tinsmith.formats.tflite.writer import write_tflite
+from tinsmith.ir import Quantization
 from tinsmith.ops.interpreter import evaluate
 from tinsmith.program.options import Options
 
@@ -174,6 +175,32 @@ def test_a_miscompile_that_we_do_not_know_moves_to_the_cpu(miscompiled, tmp_path
     monkeypatch.setattr(building, "_suspects", lambda *_: frozenset())
     with pytest.raises(TinsmithError, match="Output 0 is wrong"):
         build(miscompiled, tmp_path)
+
+
+def _to_uint8(net, tensor):
+    shifted = Quantization((tensor.scale,), (tensor.zero_point + 128,))
+    return net.apply(ops.Quantize(), tensor, quantization=shifted, dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("batch", "layers"),
+    [
+        (1, lambda net, x: _to_uint8(net, net.depthwise(x, (1, 1)))),
+        (1, lambda net, x: _to_uint8(net, net.apply(ops.Transpose((0, 2, 3, 1)), x))),
+        (
+            1,
+            lambda net, x: net.apply(
+                ops.Pad(((0, 0), (0, 0), (0, 1), (0, 0))), net.depthwise(x, multiplier=2)
+            ),
+        ),
+        (2, lambda net, x: net.depthwise(net.apply(ops.Slice((0, 0, 1, 0), (2, 4, 6, 3)), x))),
+    ],
+)
+def test_known_miscompiles_are_avoided_without_verifying(batch, layers, tmp_path):
+    net = Network(3)
+    model = net.save(tmp_path / "m.tflite", layers(net, net.input(batch, 4, 7, 3)))
+    assert sorted(places(build(model, tmp_path, verify=False))) == ["cpu", "npu"]
+    assert tinsmith.verify(tmp_path / "out", samples=1).verdict == "exact"
 
 
 def test_a_crash_of_vela_is_an_error(classifier_file, tmp_path, monkeypatch):

@@ -17,13 +17,24 @@ def reason_to_withhold(graph: Graph, node: Node, distrusted: Collection[int]) ->
     )
     if keeps_values and node.input.quantization != node.output.quantization:
         return "Its input and output scales differ, and the NPU would rescale where TFLM does not."
-    if isinstance(operator, ops.Slice) and len(node.input.shape) == 4 and node.input.shape[0] > 1:
-        return "Vela 5.2 miscompiles slices of a batch of images."
-    if isinstance(operator, ops.Quantize) and node.output.dtype.kind == "u":
-        maker = graph.producers.get(node.input)
-        is_depthwise = maker and isinstance(maker.operator, ops.DepthwiseConv2D)
-        if maker and is_depthwise and maker.inputs[1].shape[1:3] == (1, 1):
-            return "Vela 5.2 miscompiles a change to uint8 after a 1x1 depthwise convolution."
+    if case := _known_miscompile(node, graph.producers.get(node.input)):
+        return f"Vela 5.2's code for {case} gives wrong results in the simulator."
+    return None
+
+
+def _known_miscompile(node: Node, maker: Node | None) -> str | None:
+    operator, shape = node.operator, node.input.shape
+    is_unsigned = node.output.dtype.kind == "u"
+    if isinstance(operator, ops.Slice) and len(shape) == 4 and shape[0] > 1:
+        return "a slice of a batch of images"
+    if isinstance(operator, ops.Transpose) and is_unsigned:
+        return "a transpose of uint8 values"
+    if maker is None or not isinstance(maker.operator, ops.DepthwiseConv2D):
+        return None
+    if isinstance(operator, ops.Pad) and 1 < maker.input.channels < maker.output.channels:
+        return "padding after a depthwise layer with a multiplier"
+    if isinstance(operator, ops.Quantize) and is_unsigned and maker.inputs[1].shape[1:3] == (1, 1):
+        return "a change to uint8 after a 1x1 depthwise layer"
     return None
 
 
