@@ -138,6 +138,11 @@ def test_stopping_early_and_logging_values(run, folder):
     assert (folder / "layer-1.csv").read_text() in (folder / "log.txt").read_text()
 
 
+def test_a_program_that_prints_thousands_of_classes_still_verifies(run, tmp_path):
+    np.save(tmp_path / "large.npy", noise(3, 32, 32))
+    assert "Verified" in run("--sample-input large.npy --stop-after 0 --softmax")
+
+
 def test_the_input_offset_is_hexadecimal(run, folder):
     run("--no-verify --input-offset 4000")
     assert "(uint32_t *)0x50404000u" in (folder / "main.c").read_text()

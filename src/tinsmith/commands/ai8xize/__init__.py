@@ -40,7 +40,7 @@ def ai8xize(request: Request) -> ProjectResult:
         file.path.removeprefix(f"{FOLDER}/"): render(file.template, file.parameters, library=name)
         for file in templates
     }
-    notes = [*request.notes, *model.notes, *program.notes, *project_notes(templates)]
+    notes = [*request.notes, *program.notes, *project_notes(templates)]
     if lowered.options.keep_placement and not request.keep_placement:
         notes.append("The compiler found no placement of its own, so it kept the YAML's.")
     if request.verify:

@@ -74,8 +74,8 @@ def run_project(
         includes = ("-I", str(board), "-iquote", str(project))
         sources = [Source(path, includes) for path in sorted(board.glob("*.c"))]
         for path in sorted(project.glob("*.c")):
-            entry = ("-Dmain=riscv_main",) * (path.name == names.riscv_main)
-            sources.append(Source(path, (*includes, *_FLAGS, *entry)))
+            entry = "riscv_main" if path.name == names.riscv_main else "arm_main"
+            sources.append(Source(path, (*includes, *_FLAGS, f"-Dmain={entry}")))
         toolchain = Toolchain(machine.core, compiler)
         objects = toolchain.compile(sources, Path(workspace, "objects"))
         program = toolchain.link(objects, Path(workspace, "project.elf"), board / LINKER_SCRIPT)

@@ -13,6 +13,8 @@
 #define RISCV_BOOT_ADDRESS (*(volatile uint32_t *)0x40000810u)
 #define INTERRUPT_ENABLES ((volatile uint32_t *)0xE000E100u)
 
+int arm_main(void);
+
 /* A project for the RISC-V core defines these; here its program runs on the Arm core too. */
 __attribute__((weak)) int riscv_main(void);
 __attribute__((weak)) void CNN_IRQHandler(void);
@@ -20,7 +22,18 @@ __attribute__((weak)) void CNN_IRQHandler(void);
 stand_in_registers_t stand_in_registers;
 
 static void (*cnn_handler)(void), (*riscv_handler)(void);
-static int timed_by = -1;
+static int timed_by = -1, has_outputs;
+static uint32_t output_checksum;
+
+/* The checksum comes last, because only the end of a long console is kept. */
+int main(void)
+{
+    const int status = arm_main();
+    if (has_outputs) {
+        printf("[outputs %08x]\n", (unsigned)output_checksum);
+    }
+    return status;
+}
 
 void npu_handler(void)
 {
@@ -74,7 +87,7 @@ void MXC_SYS_RISCVRun(void)
 }
 
 /* The last moment at which the outputs can be read, whatever the program did with them. */
-static void report_outputs(void)
+static void note_outputs(void)
 {
     static uint32_t outputs[CNN_OUTPUT_WORDS];
     uint32_t crc = 0xFFFFFFFFu;
@@ -85,14 +98,15 @@ static void report_outputs(void)
             crc = crc >> 1 ^ (crc & 1) * 0xEDB88320u;
         }
     }
-    printf("[outputs %08x]\n", (unsigned)~crc);
+    output_checksum = ~crc;
+    has_outputs = 1;
 }
 
 void MXC_SYS_ClockDisable(mxc_sys_periph_clock_t clock)
 {
     if (clock == MXC_SYS_PERIPH_CLOCK_CNN) {
         if (cnn_time != 0) {
-            report_outputs();
+            note_outputs();
         }
         MXC_GCR->pclkdis0 |= CNN_CLOCK;
     }
