@@ -27,7 +27,7 @@ class Wishes:
     pins: Mapping[Value, Pin] = field(default_factory=dict)
     planar: bool | None = None
     """Whether the input must be CHW."""
-    solver_effort: float = 3.0
+    solver_effort: float = 2.0
 
 
 @dataclass(frozen=True)

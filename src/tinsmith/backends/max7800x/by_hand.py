@@ -67,7 +67,7 @@ def place_by_hand(chip: Chip, network: Network, hints: NetworkHints) -> Plan:
     return Plan(chip, network, storage, placed, fifo, settings.first_layer, settings.pipeline)
 
 
-def edge_pins(network: Network, hints: NetworkHints) -> dict[Value, Pin]:
+def edge_pins(chip: Chip, network: Network, hints: NetworkHints) -> dict[Value, Pin]:
     """Where the description puts the input and the outputs, which existing programs rely on."""
     pins, problems = {}, []
     first = next(iter(hints.layers.values()))
@@ -94,10 +94,10 @@ def edge_pins(network: Network, hints: NetworkHints) -> dict[Value, Pin]:
             given = _write(value, own)
             given = replace(given, processors=given.processors or natural(value).processors)
             pins[value] = Pin(given, own.out_offset is not None, own.output_processors is not None)
-            label = network.writers[value].label
+            faults = hand_checks.width_faults("output_processors", value.channels, given)
             problems += [
-                Problem("bad_placement", *fault, label)
-                for fault in hand_checks.width_faults("output_processors", value.channels, given)
+                Problem("bad_placement", *fault, network.writers[value].label)
+                for fault in (*faults, *hand_checks.gap_faults(chip, given))
             ]
     raise_if_any(problems)
     return pins

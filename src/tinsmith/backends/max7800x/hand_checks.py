@@ -13,7 +13,7 @@ from tinsmith.backends.max7800x.chip import (
 )
 from tinsmith.backends.max7800x.feeding import Feed
 from tinsmith.backends.max7800x.footprints import Footprint, lead, occupied_words
-from tinsmith.backends.max7800x.network import Layer, Network, Value
+from tinsmith.backends.max7800x.network import Kind, Layer, Network, Value
 from tinsmith.backends.max7800x.plan import Step, Storage
 from tinsmith.errors import Problem
 from tinsmith.formats.ai8x.hints import LayerHints, NetworkHints
@@ -129,14 +129,17 @@ def source_faults(
         yield message, "Give concatenated layers processors of their own, and operands the same."
 
 
-def form_faults(chip: Chip, step: Step) -> Iterator[limits.Fault]:
-    layer, read, write = step.layer, step.read, step.write
-    if write.pixel_step > chip.longest_pixel_step:
-        limit = chip.longest_pixel_step
+def gap_faults(chip: Chip, write: Storage) -> Iterator[limits.Fault]:
+    if write.pixel_step > (limit := chip.longest_pixel_step):
         message = f"Its pixels are {write.pixel_step} words apart; the limit is {limit}."
         yield message, "Use a smaller write_gap."
-    if read.gap and (not chip.is_max78002 or step.passes > 1):
-        yield "A read gap needs a MAX78002 and a single pass.", "Copy the input first."
+
+
+def form_faults(chip: Chip, step: Step) -> Iterator[limits.Fault]:
+    layer, read, write = step.layer, step.read, step.write
+    yield from gap_faults(chip, write)
+    if read.gap and (not chip.is_max78002 or step.passes > 1 or read.planar):
+        yield "A read gap needs a MAX78002, HWC data and a single pass.", "Copy the input first."
     if layer.mixes_channels:
         return
     found = step.channels.ravel()[: layer.channels]
@@ -162,6 +165,11 @@ def form_faults(chip: Chip, step: Step) -> Iterator[limits.Fault]:
     if not is_whole or any(write.processors[start] % LANES for start in starts):
         message = "A depthwise layer needs neighbouring processors, from a multiple of 4."
         yield message, f"Move its input and output there, {_OR_AUTOMATIC}"
+    ends_partly_filled = len(read.in_quadrant(read.quadrants[-1])) < step.time_slots
+    has_unknown_bias = layer.filter.bias is not None and step.passes > 1 and ends_partly_filled
+    if not step.stays_in_place and (layer.is_a(Kind.CONV1D) or has_unknown_bias):
+        message = "No program of the vendor's shows such a depthwise layer moving its channels."
+        yield message, f"Make its output_processors its processors, {_OR_AUTOMATIC}"
 
 
 def _keeps_quadrants(read: Storage, write: Storage) -> bool:

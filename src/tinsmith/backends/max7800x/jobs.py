@@ -19,7 +19,7 @@ FUSE_LAYERS, DROP_COPIES = "fuse-layers", "drop-copies"
 NARROW_WEIGHTS, SKIP_ZEROS, COMPRESS_WEIGHTS = "narrow-weights", "skip-zeros", "compress-weights"
 OWN_PASSES = (FUSE_LAYERS, DROP_COPIES, NARROW_WEIGHTS, SKIP_ZEROS, COMPRESS_WEIGHTS)
 
-_SOLVER_EFFORT = {"fast": 3.0, "thorough": 60.0}
+_SOLVER_EFFORT = {"fast": 2.0, "thorough": 60.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def _place(
         return place_by_hand(chip, network, hints)
     settings = hints.settings if is_first else replace(hints.settings, fifo=None)
     if options.api == "ai8x":
-        pins = edge_pins(network, hints)
+        pins = edge_pins(chip, network, hints)
         if settings.fifo is None and any(layer.streaming for layer in hints.layers.values()):
             settings = replace(settings, fifo="fifo")
         elif settings.fifo is None and network.loaded[0] in pins:

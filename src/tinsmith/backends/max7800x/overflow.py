@@ -103,6 +103,11 @@ def _data_problem(
             " Streaming would need FIFO input of at most 16 channels, and a plain chain of 2D "
             "convolutions up to this layer."
         )
+    if puzzle.fixed_groups:
+        remedy = (
+            "The input and the outputs stay at the YAML's offsets: check that they lie inside the "
+            f"memory and apart, or remove those keys. {remedy}"
+        )
     return Problem("over_data_memory", message, remedy, steps[time].layer.label)
 
 
