@@ -39,4 +39,4 @@ def _stored(x: Array, tensor: Tensor) -> Array:
         return x.astype(np.float32) if tensor.dtype.kind == "f" else x
     limits = np.iinfo(tensor.dtype)
     steps = round_half_away(x / tensor.scale) + tensor.zero_point
-    return np.clip(steps, limits.min, limits.max).astype(tensor.dtype)
+    return np.asarray(np.clip(steps, limits.min, limits.max), tensor.dtype)
