@@ -173,6 +173,18 @@ def test_the_risc_v_core_feeds_the_fast_fifo(target, fifo, tmp_path):
         tinsmith.run(tmp_path / "net", input=net.sample)
 
 
+@pytest.mark.parametrize("fifo", ["none", "fifo"])
+def test_chw_input_that_does_not_fill_its_last_word(fifo, tmp_path):
+    net = Builder((3, 7, 5))
+    net.conv(net.input, 5, data_format="CHW")
+    model = net.load(tmp_path, ChipSettings(fifo=fifo))
+    options = Options("net", api="ai8x")
+    result = compile_model(model, load_target("max78000"), options, reference=model, verify=False)
+    assert result.draft.summary.npu_summary["input"].startswith("CHW")
+    write_files(tmp_path / "net", result.files)
+    assert_runs_like_the_reference(net, tmp_path)
+
+
 def test_what_the_accelerator_lacks_runs_on_the_cpu_between_and_after_its_jobs(tmp_path):
     net = Builder((3, 6, 6))
     net.linear(net.conv(net.conv(net.input, 8), 8, max_pool=2), 5)

@@ -3,7 +3,8 @@ import pytest
 import tinsmith
 from tests.max7800x.bus import only_job
 from tests.max7800x.networks import Builder
-from tinsmith.errors import TinsmithError
+from tinsmith.backends.max7800x import jobs
+from tinsmith.errors import TinsmithError, refusal
 from tinsmith.formats.ai8x.hints import ChipSettings
 from tinsmith.program.options import Options
 
@@ -99,6 +100,20 @@ def test_a_sound_hand_placement_is_kept(tmp_path):
     steps = only_job(by_hand().load(tmp_path), "max78000", Options(keep_placement=True)).plan.steps
     assert [4 * step.write.word for step in steps] == [0x1000, 0x2000, 0x1000, 0]
     assert steps[2].write.processors == tuple(range(8, 16))
+
+
+def test_the_hand_placement_is_the_last_resort_of_the_automatic_one(tmp_path, monkeypatch):
+    def notes():
+        model, given = by_hand().files(tmp_path)
+        options = {"target": "max78000", "output": tmp_path / "out", "verify": False}
+        return " ".join(tinsmith.compile(model, **options, **given).notes)
+
+    def give_up(*_):
+        raise refusal("over_data_memory", "No placement was found.", "Try harder.")
+
+    assert "placed the layers itself" in notes()
+    monkeypatch.setattr(jobs, "place", give_up)
+    assert "kept the YAML's" in notes()
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,9 @@ from tinsmith.backends.max7800x.plan import Plan, Step, Storage, channel_map
 from tinsmith.errors import Problem, TinsmithError, raise_if_any
 from tinsmith.formats.ai8x.hints import ChipSettings
 
-_ATTEMPTS_WITHOUT_OVERLAP, _ATTEMPTS = 8, 24
+_EARLY_ATTEMPTS, _ATTEMPTS = 8, 24
+_VENDORS_LEAD = 64
+"""The fewest words by which an output starts below its input in the vendor's trained networks."""
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,9 @@ def _pack(puzzle: Puzzle, solver_effort: float) -> Packing:
     """A packing that fits, or the nearest miss. Outputs overlap inputs only if they must."""
     is_hopeless = any(len(words) > puzzle.chip.data_words for words in puzzle.extents.values())
     is_hopeless |= not exact_packing.could_fit_kernels(puzzle)
-    tries = [(replace(puzzle, leads={}), _ATTEMPTS_WITHOUT_OVERLAP), (puzzle, _ATTEMPTS)]
+    generous = {pair: max(words, _VENDORS_LEAD) for pair, words in puzzle.leads.items()}
+    tries = [(replace(puzzle, leads=leads), _EARLY_ATTEMPTS) for leads in ({}, generous)]
+    tries.append((puzzle, _ATTEMPTS))
     misses = []
     for variant, count in [(puzzle, 3)] if is_hopeless else tries:
         for attempt in packing.attempts(variant, count):

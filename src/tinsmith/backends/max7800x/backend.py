@@ -13,7 +13,7 @@ from tinsmith.backends.max7800x.partition import Partition, Stretch, has_chip_ar
 from tinsmith.backends.max7800x.transfers import foreign_work
 from tinsmith.boards.target import Target
 from tinsmith.cpu.scheduler import cpu_placement, schedule
-from tinsmith.errors import refusal
+from tinsmith.errors import TinsmithError, refusal
 from tinsmith.formats.ai8x.hints import NetworkHints
 from tinsmith.formats.source import Model
 from tinsmith.ir import Graph, Node, Tensor
@@ -42,6 +42,26 @@ class Max7800x:
     def lower(self, model: Model, optimized: Graph, options: Options) -> Program:
         self._check(model, options)
         hints = model.hints if isinstance(model.hints, NetworkHints) else None
+        if options.keep_placement or not (hints and _is_placed_by_hand(hints)):
+            return self._lower(model, optimized, hints, options)
+        try:
+            program = self._lower(model, optimized, hints, options)
+            if options.api == "ai8x":
+                return program
+            note = "The compiler placed the layers itself; --keep-placement uses the YAML's places."
+        except TinsmithError as failure:
+            try:
+                program = self._lower(
+                    model, model.graph, hints, replace(options, keep_placement=True)
+                )
+            except TinsmithError:
+                raise failure from None
+            note = "The compiler found no placement of its own, so it checked and kept the YAML's."
+        return replace(program, notes=(*program.notes, note))
+
+    def _lower(
+        self, model: Model, optimized: Graph, hints: NetworkHints | None, options: Options
+    ) -> Program:
         divided = partition(optimized, made_for_chip=hints is not None)
         jobs = compile_jobs(self.chip, optimized, divided, hints, options)
         planned, io_notes = self._schedule_to_fit(optimized, divided, jobs, options)
@@ -114,6 +134,10 @@ class Max7800x:
             for number, (node, job) in enumerate(zip(opaque, jobs, strict=True))
         }
         return schedule(outline, self.target.cpu.simd, options, foreign=foreign, traced_as=graph)
+
+
+def _is_placed_by_hand(hints: NetworkHints) -> bool:
+    return all(layer.processors is not None for layer in hints.layers.values())
 
 
 def _as_node(stretch: Stretch) -> Node:

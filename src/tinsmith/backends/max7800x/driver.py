@@ -10,7 +10,7 @@ from tinsmith.backends.max7800x.image import CLOCK_ON, SRAM_SETTING, Image
 from tinsmith.backends.max7800x.jobs import COMPRESS_WEIGHTS, SKIP_ZEROS, NpuJob, is_enabled
 from tinsmith.backends.max7800x.plan import Plan
 from tinsmith.backends.max7800x.registers import STREAMING_REGISTERS, register_offset
-from tinsmith.backends.max7800x.transfers import FAST_FIFO, TEMPLATES
+from tinsmith.backends.max7800x.transfers import TEMPLATES
 from tinsmith.backends.max7800x.weight_store import WeightStore, weight_store
 from tinsmith.program.code import Constant, TemplateFile
 from tinsmith.program.options import Options
@@ -64,6 +64,7 @@ def driver_files(jobs: Sequence[StoredJob], name: str) -> tuple[TemplateFile, ..
         "chip": chip,
         "jobs": jobs,
         "uses_fifo": any(job.plan.fifo != "none" for job in jobs),
+        "uses_plain_fifo": any(job.plan.fifo == "fifo" for job in jobs),
         "uses_fast_fifo": any(job.plan.fifo.startswith("fast") for job in jobs),
         "runs_at_full_clock": chip.is_max78002 and all(job.plan.pipeline for job in jobs),
         "timeout_polls": min(_POLLS_AT_LEAST + _POLLS_PER_CYCLE * longest, 2**32 - 1),
@@ -74,7 +75,6 @@ def driver_files(jobs: Sequence[StoredJob], name: str) -> tuple[TemplateFile, ..
         "sram_setting": SRAM_SETTING,
         "fifo_status": hardware.FIFO_STATUS,
         "fifo_data": hardware.FIFO_DATA,
-        "fast_fifo": FAST_FIFO,
     }
     return (
         TemplateFile(f"src/{name}_npu.c", f"{TEMPLATES}/npu.c", parameters),

@@ -285,7 +285,7 @@ def _rounding_problems(layers: Sequence[Layer]) -> list[Problem]:
             "chip_limit",
             f"Its average is truncated while that of {rounding.label} is rounded, and one setting "
             "serves the whole network.",
-            "Use one kind of average pooling throughout; before a Conv1d it is always truncated.",
+            "Use one kind of average pooling throughout.",
             layer.label,
         )
         for layer in averaging

@@ -58,7 +58,7 @@ def accumulator_reset(following: Registers) -> Registers:
     """A one-pixel copy, which the MAX78002 needs between an element-wise step and averaging."""
     counters = {"RCNT": 1 << 16, "CCNT": 1 << 16, "STRIDE": 1 << 4, "ONED": 1 << 8}
     pointers = {name: following[name] for name in ("WPTR", "RPTR")}
-    return counters | pointers | {"LCTL": 0x920, "ENA": 1, "POST": 3 << 24}
+    return counters | pointers | {"TOFFS": 1 << 13, "LCTL": 0x920, "ENA": 1, "POST": 3 << 24}
 
 
 def fifo_registers(plan: Plan) -> list[Registers]:

@@ -4,17 +4,15 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tinsmith.backends.max7800x.chip import LANES, QUADRANTS, Chip
+from tinsmith.backends.max7800x.chip import LANES, Chip
 from tinsmith.backends.max7800x.network import Piece, Port
-from tinsmith.backends.max7800x.plan import Plan
+from tinsmith.backends.max7800x.plan import Plan, Storage
 from tinsmith.cpu.units import Foreign
 from tinsmith.ir import Tensor
 from tinsmith.program.actions import Access, Action, Address, Call, Job
 from tinsmith.program.code import Routine
 
 TEMPLATES = "backends/max7800x/templates"
-FAST_FIFO = QUADRANTS
-"""Its number for the driver, after those of the ordinary FIFOs."""
 _CHUNK_BYTES, _LARGEST_ROW_BYTES = 4096, 16384
 _KERNEL_CODE_BYTES = 200
 
@@ -111,21 +109,31 @@ def _transfer(
 def _mover(plan: Plan, piece: Piece, loads: bool) -> _Mover:
     value, place = piece.value, plan.storage[piece.value]
     needs = [_place(plan.chip), *([_kernel("four_pixels")] if place.planar else [])]
-    form = "planes" if place.planar else "pixels"
     if not loads:
         kernel = _kernel("fetch_sums" if value.wide else "fetch_pixels", needs)
     elif plan.fifo == "none":
-        kernel = _kernel(f"store_{form}", needs)
+        kernel = _kernel("store_planes" if place.planar else "store_pixels", needs)
     else:
-        is_fast = plan.fifo != "fifo"
-        parameters = {"planar": place.planar, "fifo": FAST_FIFO if is_fast else "fifo"}
-        name = f"push_{form}{'_fast' * is_fast}"
-        kernel = Routine(
-            name, f"{TEMPLATES}/push.c", parameters, tuple(needs), (), _KERNEL_CODE_BYTES
-        )
+        kernel = _push(place, plan.fifo != "fifo", needs)
     words = LANES if value.wide else 1
     fields = (place.word, words * place.pixel_step, words * (place.gap + 1), value.channels)
     return _Mover(kernel, piece.first_channel, sum(1 << p for p in place.processors), fields)
+
+
+def _push(place: Storage, is_fast: bool, needs: Sequence[Routine]) -> Routine:
+    """Unrolled for its channels, because the accelerator waits for this loop."""
+    fifos = {
+        quadrant: [(p % LANES, place.processors.index(p)) for p in place.in_quadrant(quadrant)]
+        for quadrant in place.quadrants
+    }
+    mask = sum(1 << processor for processor in place.processors)
+    return Routine(
+        f"push_{'planes' if place.planar else 'pixels'}_{mask:x}{'_fast' * is_fast}",
+        f"{TEMPLATES}/push.c",
+        {"planar": place.planar, "is_fast": is_fast, "fifos": fifos},
+        needs=tuple(needs),
+        code_bytes=_KERNEL_CODE_BYTES,
+    )
 
 
 def _place(chip: Chip) -> Routine:

@@ -13,7 +13,16 @@ int {{ lib }}_npu_prepare(int job);
 {% if uses_fifo %}
 /* With FIFO input, the accelerator is started first. */
 void {{ lib }}_npu_begin(int job);
-int {{ lib }}_npu_push(uint32_t fifo, uint32_t word);
+{% endif %}
+{% if uses_plain_fifo %}
+
+#define FIFO_STATUS {{ fifo_status | hex }}u
+#define FIFO_FULL(fifo) (1u << (fifo))
+#define FIFO_DATA(fifo) ({{ fifo_data | hex }}u + 4 * (fifo))
+int {{ lib }}_npu_wait_for_fifo(uint32_t fifo);
+{% endif %}
+{% if uses_fast_fifo %}
+int {{ lib }}_npu_send_to_riscv(uint32_t word);
 {% endif %}
 
 #endif

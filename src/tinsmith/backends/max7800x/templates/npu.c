@@ -64,7 +64,7 @@ static const job_t jobs[] = {
     {{ "{" }}{{ "0x%X" % job.quadrants }}, {{ image.armed_control(1) | hex }}u, {{ image.armed_control(0) | hex }}u, {{ image.start_control | hex }}u, {{ image.done_mask | hex }}u},
 {% endfor %}
 };
-#define JOB(number) (&jobs[{{ "number" if jobs | length > 1 else "0 * (number)" }}])
+#define JOB(number) ({{ "&jobs[number]" if jobs | length > 1 else "(void)(number), &jobs[0]" }})
 {% for job in jobs %}
 
 /* A reset leaves the layer registers at zero, so zeros are not listed. */
@@ -82,7 +82,7 @@ static const setting_t layers_{{ loop.index0 }}[] = {
 /* The job whose network the accelerator holds. All libraries share this one variable, so they can
  * take turns. Other code that uses the accelerator should set it to NULL. */
 extern const void *tinsmith_port_npu_owner;
-__attribute__((weak)) const void *tinsmith_port_npu_owner;
+{{ LIB }}_ZEROED("owner") __attribute__((weak)) const void *tinsmith_port_npu_owner;
 
 #if defined(__GNUC__)
 #define SHARED static __attribute__((noinline))
@@ -257,21 +257,11 @@ int {{ lib }}_npu_prepare(int job)
     set(JOB(job)->quadrants & ~1u, CTL, JOB(job)->armed);
     set(1, CTL, JOB(job)->master_started);
 }
-{% if uses_fifo %}
+{% if uses_plain_fifo %}
 
-int {{ lib }}_npu_push(uint32_t fifo, uint32_t word)
+int {{ lib }}_npu_wait_for_fifo(uint32_t fifo)
 {
-{% if uses_fast_fifo %}
-    if (fifo == {{ fast_fifo }}) {
-        return send_to_riscv(word);
-    }
-{% endif %}
-    const uint32_t full = 1u << fifo;
-    if (REGISTER({{ fifo_status | hex }}u) & full && wait_for({{ fifo_status | hex }}u, full, 0) != TINSMITH_OK) {
-        return TINSMITH_ERR_TIMEOUT;
-    }
-    REGISTER({{ fifo_data | hex }}u + 4 * fifo) = word;
-    return TINSMITH_OK;
+    return wait_for(FIFO_STATUS, FIFO_FULL(fifo), 0);
 }
 {% endif %}
 

@@ -1,31 +1,28 @@
 /* FIFO n feeds the first data memory of quadrant n. The FIFOs get a word each in turn. */
-KERNEL int {{ name }}(const place_t *place, const int8_t *source, uint32_t channel_stride,
-                       uint32_t pixel_stride, uint32_t count)
+static int {{ name }}(const int8_t *source, uint32_t channel_stride, uint32_t pixel_stride, uint32_t count)
 {
     for (uint32_t pixel = 0; pixel < count; pixel += {{ 4 if planar else 1 }}) {
-        uint32_t at = pixel * pixel_stride;
-        for (uint32_t fifo = 0, channel = 0; channel < place->channels; fifo++) {
-            uint32_t lanes = LANES_OF(place, 4 * fifo);
-            if (!lanes) {
-                continue;
-            }
+        const int8_t *const at = source + pixel * pixel_stride;
+        uint32_t word;
+{% for fifo, lanes in fifos.items() %}
 {% if planar %}
-            const uint32_t word = four_pixels(source + at, pixel_stride, count - pixel);
-            at += channel_stride, channel++;
+        word = four_pixels(at + {{ lanes[0][1] }} * channel_stride, pixel_stride, count - pixel);
 {% else %}
-            uint32_t word = 0;
-            for (uint32_t shift = 0; lanes; lanes >>= 1, shift += 8) {
-                if (lanes & 1) {
-                    word |= (uint32_t)(uint8_t)source[at] << shift;
-                    at += channel_stride, channel++;
-                }
-            }
+{% for lane, channel in lanes %}
+        word {{ "=" if loop.first else "|=" }} (uint32_t)(uint8_t)at[{{ channel }} * channel_stride] << {{ 8 * lane }};
+{% endfor %}
 {% endif %}
-            const int status = {{ lib }}_npu_push({{ fifo }}, word);
-            if (status != TINSMITH_OK) {
-                return status;
-            }
+{% if is_fast %}
+        if ({{ lib }}_npu_send_to_riscv(word) != TINSMITH_OK) {
+            return TINSMITH_ERR_TIMEOUT;
         }
+{% else %}
+        if (REGISTER(FIFO_STATUS) & FIFO_FULL({{ fifo }}) && {{ lib }}_npu_wait_for_fifo({{ fifo }}) != TINSMITH_OK) {
+            return TINSMITH_ERR_TIMEOUT;
+        }
+        REGISTER(FIFO_DATA({{ fifo }})) = word;
+{% endif %}
+{% endfor %}
     }
     return TINSMITH_OK;
 }

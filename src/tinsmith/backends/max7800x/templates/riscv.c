@@ -39,7 +39,7 @@ static int start_riscv(void)
     return wait_for(MAILBOX_FULL, 1, 0);
 }
 
-static int send_to_riscv(uint32_t word)
+int {{ lib }}_npu_send_to_riscv(uint32_t word)
 {
     const int status = wait_for(MAILBOX_FULL, 1, 0);
     if (status == TINSMITH_OK) {

@@ -6,13 +6,13 @@
 {% for piece in pieces %}
 {% set offset = piece.first_channel * (stride if port.planar else 1) %}
 {% set strides = "%d, 1" % stride if port.planar else "1, %d" % channels %}
-{% set start = "&places[%d], values + %d, %s" % (loop.index0, offset, strides) %}
+{% set start = "values%s, %s" % (" + %d" % offset if offset else "", strides) %}
 {% if pushes %}
 if ({{ piece.kernel.name }}({{ start }}, {{ count }}) != TINSMITH_OK) {
     return TINSMITH_ERR_TIMEOUT;
 }
 {% else %}
-{{ piece.kernel.name }}({{ start }}, {{ first }}, {{ count }});
+{{ piece.kernel.name }}(&places[{{ loop.index0 }}], {{ start }}, {{ first }}, {{ count }});
 {% endif %}
 {% endfor %}
 {% endmacro %}
@@ -34,11 +34,13 @@ if ({{ function }}(io->user, {{ index }}, first * {{ channels * size }}u, values
 /* {{ label | c_comment }}: {{ channels }} channels of {{ pixels }} pixels, as {{ "C,H,W" if port.planar else "H,W,C" }}. */
 static {{ "int" if chunk or pushes else "void" }} {{ name }}({{ "const callbacks_t *io, " if chunk else "" }}{{ "const " if loads and not chunk else "" }}void *memory)
 {
+{% if not pushes %}
     static const place_t places[] = {
 {% for piece in pieces %}
         {{ "{{" }}{{ (piece.mask % 4294967296) | hex }}u, {{ (piece.mask // 4294967296) | hex }}u}, {{ piece.fields | join(", ") }}},
 {% endfor %}
     };
+{% endif %}
 {% set pointer = "%s%s *" % ("const " if loads and not chunk else "", type) %}
     {{ pointer }}const values = ({{ pointer }})memory;
 {% if chunk %}
