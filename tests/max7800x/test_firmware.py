@@ -153,8 +153,8 @@ def test_two_models_take_turns_without_another_init(target, fifo, tmp_path):
     assert (outcome.failure, outcome.exit_status) == (None, 0)
 
 
-def verified(model, target, folder):
-    result = compile_model(model, load_target(target), Options(name="net"), reference=model)
+def verified(model, target, folder, **options):
+    result = compile_model(model, load_target(target), Options("net", **options), reference=model)
     assert result.verification.verdict == "exact"
     write_files(folder / "net", result.files)
     return result.draft.summary
@@ -183,6 +183,26 @@ def test_chw_input_that_does_not_fill_its_last_word(fifo, tmp_path):
     assert result.draft.summary.npu_summary["input"].startswith("CHW")
     write_files(tmp_path / "net", result.files)
     assert_runs_like_the_reference(net, tmp_path)
+
+
+def test_a_hand_placement_may_scatter_its_input_and_output(tmp_path):
+    net = Builder((5, 4, 3))
+    places = {"processors": 0x1_0000_0A05, "output_processors": 0x3_7C00_0000, "write_gap": 2}
+    net.conv(net.input, 7, in_offset=0x100, out_offset=0x2000, **places)
+    compiled(net, tmp_path, keep_placement=True, verify=False)
+    assert_runs_like_the_reference(net, tmp_path)
+
+
+@pytest.mark.parametrize("io", ["arena", "callbacks"])
+def test_a_graph_with_channels_last_edges_and_no_hints(io, tmp_path):
+    net = Builder((5, 40, 30))
+    net.conv(net.conv(net.input, 8), 6, max_pool=2)
+    model = net.load(tmp_path)
+    nodes = model.graph.nodes[2:-2]
+    graph = replace(model.graph, nodes=nodes, inputs=(nodes[0].input,), outputs=(nodes[-1].output,))
+    plain = replace(model, graph=graph, data=write_graph(graph), hints=None, sample=None)
+    summary = verified(plain, "max78000", tmp_path, io=io)
+    assert [operator.runs_on for operator in summary.operators] == ["npu", "npu"]
 
 
 def test_what_the_accelerator_lacks_runs_on_the_cpu_between_and_after_its_jobs(tmp_path):
