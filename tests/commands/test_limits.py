@@ -59,6 +59,16 @@ def test_a_targets_own_limits_are_reported_together_and_can_be_ignored(tmp_path)
     assert result.verdict == "exact" and any("RAM" in note for note in result.notes)
 
 
+def test_the_self_test_does_without_a_second_frame_if_ram_is_short(tmp_path):
+    net = Network()
+    model = net.save(tmp_path / "wide.tflite", net.dense(net.input(1, 3000), 4))
+    target = tmp_path / "small.yaml"
+    target.write_text("format_version: 1\nbase: ethos-u55-128\nmemories: {SRAM: {size: 4K}}\n")
+    result = tinsmith.compile(model, target=target, output=tmp_path / "o")
+    assert (result.verdict, result.notes) == ("exact", ())
+    assert not (tmp_path / "o/firmware/continuous.c").exists()
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -27,9 +27,12 @@ def firmware_files(
     name: str,
     inputs: Sequence[Array],
     expected: Sequence[Array],
+    continuous: bool,
 ) -> dict[str, str]:
-    """`expected` is empty if the model has no reference."""
-    continuous = runs_continuously(program)
+    """`expected` is empty if the model has no reference.
+
+    The `continuous` loop keeps a frame of inputs and outputs outside the arena.
+    """
     parameters = {
         "program": program,
         "target": target,
@@ -41,11 +44,6 @@ def firmware_files(
     names += ["continuous.h", "continuous.c"] if continuous else []
     files = board_files(target, name) | _rendered(names, parameters, name)
     return {f"firmware/{file}": text for file, text in files.items()}
-
-
-def runs_continuously(program: Program) -> bool:
-    """Whether the self-test also keeps a frame of inputs and outputs outside the arena."""
-    return bool(program.schedule.jobs) and not program.uses_callbacks
 
 
 def _rendered(names: Sequence[str], parameters: dict[str, object], library: str) -> dict[str, str]:

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from tinsmith.boards.target import Target
-from tinsmith.codegen.firmware import firmware_files, runs_continuously
+from tinsmith.codegen.firmware import firmware_files
 from tinsmith.codegen.library import library_files
 from tinsmith.codegen.tflm import tflm_files
-from tinsmith.commands.lowering import RESERVED_RAM_BYTES, Lowered
+from tinsmith.commands.lowering import RESERVED_RAM_BYTES, Lowered, available_bytes
 from tinsmith.errors import refusal
 from tinsmith.formats.source import Model
 from tinsmith.ops.interpreter import evaluate
@@ -38,13 +38,14 @@ class Draft:
 
 def draft_folder(model: Model, reference: Model | None, lowered: Lowered) -> Draft:
     name = lowered.options.name
+    continuous = _can_run_continuously(lowered.program, lowered.target)
     target, notes = _with_room_for_tests(lowered.program, lowered.target)
     program = replace(lowered.program, notes=(*lowered.program.notes, *notes))
     inputs = seeded_samples(program.graph, 1, model.sample)[0]
     expected = evaluate(reference.graph, inputs) if reference else []
     files: dict[str, str | bytes] = {
         **library_files(program, target, name),
-        **firmware_files(program, target, name, inputs, expected),
+        **firmware_files(program, target, name, inputs, expected, continuous),
         **record_files(program, target, reference),
     }
     if program.tflite is not None:
@@ -61,17 +62,34 @@ def code_bytes_estimate(program: Program) -> int:
     return sum(routine.code_bytes for routine in program.routines) + 24 * len(distinct_calls) + 2048
 
 
+def _edge_bytes(program: Program) -> int:
+    """For a copy of the inputs and outputs, each with its alignment."""
+    return sum(tensor.nbytes + 32 for tensor in (*program.graph.inputs, *program.graph.outputs))
+
+
+def _can_run_continuously(program: Program, target: Target) -> bool:
+    if not program.schedule.jobs or program.uses_callbacks:
+        return False
+    _, memory = target.memory_for("arena")
+    neighbours = {
+        "constants": program.constant_bytes + _edge_bytes(program),
+        "fast_ram": program.npu.fast_ram_bytes if program.npu else 0,
+    }
+    taken = sum(size for part, size in neighbours.items() if target.memory_for(part)[1] is memory)
+    needed = program.schedule.arena_bytes + taken + _edge_bytes(program)
+    return needed <= (available_bytes(target, "arena") or 0)
+
+
 def _with_room_for_tests(program: Program, target: Target) -> tuple[Target, list[str]]:
     """Test programs add code and data of their own, which must not make a fitting model fail."""
     if target.placement is None:
         return target, []
-    edges = sum(tensor.nbytes + 32 for tensor in (*program.graph.inputs, *program.graph.outputs))
     code = _UNOPTIMIZED_GROWTH * code_bytes_estimate(program) + 64 * len(program.constants)
     parts = {
         "code": code + _TEST_CODE_BYTES,
-        "constants": program.constant_bytes + 16 * len(program.constants) + edges,
+        "constants": program.constant_bytes + 16 * len(program.constants) + _edge_bytes(program),
         "data": RESERVED_RAM_BYTES,
-        "arena": program.schedule.arena_bytes + edges * runs_continuously(program),
+        "arena": program.schedule.arena_bytes,
         "fast_ram": program.npu.fast_ram_bytes if program.npu else 0,
     }
     needs: Counter[str] = Counter()
