@@ -73,15 +73,15 @@ static __attribute__((noinline)) void trial_{{ loop.index0 }}(void)
         void *const input{{ loop.index0 }} = prepare(&slots[{{ 2 + loop.index0 }}], (const uint8_t *)rig_{{ constant.name }} + {{ offset }}, {{ size }}, {{ offset % 4 }});
 {% endfor %}
 {% set constant, offset, size = band.output %}
-        void *const output = {{ "input0" if band.in_place else "prepare(&slots[1], NULL, %d, %d)" % (size, offset % 4) }};
+        void *const output = {{ "input%d" % band.replaced if band.replaced is not none else "prepare(&slots[1], NULL, %d, %d)" % (size, offset % 4) }};
 {% if band.first == 0 or not trial.kernel.rows.accumulates %}
         prepare(&slots[0], NULL, {{ trial.kernel.scratch_bytes }}, 0);
 {% endif %}
         {{ trial.function }}({% for _ in band.inputs %}input{{ loop.index0 }}, {% endfor %}output, {{ band.first }}, {{ band.end }}{{ ", slots[0].bytes + slots[0].start" if trial.kernel.scratch_bytes else "" }});
         expect(&slots[0], NULL, name);
-        expect(&slots[{{ 2 if band.in_place else 1 }}], (const uint8_t *)rig_{{ constant.name }} + {{ offset }}, name);
+        expect(&slots[{{ 1 if band.replaced is none else 2 + band.replaced }}], (const uint8_t *)rig_{{ constant.name }} + {{ offset }}, name);
 {% for constant, offset, size in band.inputs %}
-{% if not (band.in_place and loop.first) %}
+{% if loop.index0 != band.replaced %}
         expect(&slots[{{ 2 + loop.index0 }}], (const uint8_t *)rig_{{ constant.name }} + {{ offset }}, name);
 {% endif %}
 {% endfor %}

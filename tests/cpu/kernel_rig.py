@@ -1,23 +1,22 @@
 """Runs every candidate kernel of some nodes, alone, against the reference interpreter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-from tinsmith import templating
+from tinsmith import ops, templating
 from tinsmith.boards.catalog import load_target
 from tinsmith.codegen.firmware import LINKER_SCRIPT, board_files
 from tinsmith.cpu.kernels.catalog import candidates
-from tinsmith.cpu.kernels.interface import Kernel, Site
+from tinsmith.cpu.kernels.interface import Kernel, Residual, Site
 from tinsmith.cpu.units import Layer
 from tinsmith.emulation.machines import machine_for
 from tinsmith.emulation.runs import Run
 from tinsmith.emulation.toolchain import Source, Toolchain
 from tinsmith.output.folder import write_files
-from tinsmith.program.actions import Overlap
 from tinsmith.program.code import Constant, with_dependencies
 
 _ROOM = {"FLASH": 4 * 2**20}
@@ -31,22 +30,34 @@ class Trial:
     bands: list
 
 
+def sites_of(nodes):
+    """Each node alone, and each convolution together with an ADD that follows and reads it."""
+    sites = [Site(node, 0) for node in nodes]
+    for first, second in pairwise(nodes):
+        feeds = isinstance(first.operator, ops.Conv2D) and first.output in second.inputs
+        if feeds and (residual := Residual.of(Site(second, 0), first.output)):
+            sites.append(Site(first, 0, residual))
+    return sites
+
+
 def rig_files(nodes, simd, seed=0):
     """The C files of a program that exits with 0 only if every kernel is right."""
     random = np.random.default_rng(seed)
     trials, routines, data = [], [], []
-    for number, node in enumerate(nodes):
-        values = [t.values if t.is_constant else _input(t, random) for t in node.inputs]
-        expected = Constant(f"expected_{number}", node.operator.evaluate(node, values))
+    for number, unnumbered in enumerate(sites_of(nodes)):
+        node = unnumbered.node
+        values = [t.values if t.is_constant else _input(t, random) for t in unnumbered.operands]
+        expected = Constant(f"expected_{number}", _reference(unnumbered, values))
         operands = {}
-        for choice in range(len(candidates(Site(node, 0), simd))):
+        for choice in range(len(candidates(unnumbered, simd))):
             # Each choice gets its own index, as its constants are named by it.
-            site = Site(node, 100 * number + choice)
+            site = replace(unnumbered, index=100 * number + choice)
             kernel = candidates(site, simd)[choice]
             for index in kernel.inputs:
                 operands.setdefault(index, Constant(f"input_{number}_{index}", values[index]))
-            inputs = tuple(node.inputs[index] for index in kernel.inputs)
-            routine = Layer(f"node {number}", inputs, node.outputs, (kernel,), site).routine(kernel)
+            inputs = tuple(site.operands[index] for index in kernel.inputs)
+            layer = Layer(f"node {number}", inputs, site.last.node.outputs, (kernel,), site)
+            routine = layer.routine(kernel)
             routines.append(routine)
             bands = _bands(kernel, [operands[i] for i in kernel.inputs], expected, random)
             name = f"{kernel.invocations[0].routine.name} on node {number} {node.operator}"
@@ -71,6 +82,16 @@ def run_kernels(nodes, target_name, folder: Path, compiler="clang", optimization
     return outcome.failure or outcome.console + ("" if outcome.exit_status == 0 else "failed")
 
 
+def _reference(site, values):
+    node, add = site.node, site.last.node
+    result = node.operator.evaluate(node, values[: len(node.inputs)])
+    if site.residual is None:
+        return result
+    return add.operator.evaluate(
+        add, [result if t is node.output else values[-1] for t in add.inputs]
+    )
+
+
 def _input(tensor, random):
     if tensor.dtype.kind == "f":
         return random.normal(0, 3, tensor.shape).astype(tensor.dtype)
@@ -82,6 +103,8 @@ def _input(tensor, random):
 
 def _bands(kernel, inputs, expected, random):
     rows, bands = kernel.rows, []
+    reads = [(constant, rows.of_input(position)) for position, constant in enumerate(inputs)]
+    replaceable = [p for p in range(len(inputs)) if kernel.overlap.allows_same_start(p)]
 
     def part(constant, count, image, span):
         row_bytes = constant.values.nbytes // (kernel.images * count)
@@ -95,11 +118,9 @@ def _bands(kernel, inputs, expected, random):
                 SimpleNamespace(
                     first=first,
                     end=end,
-                    inputs=[
-                        part(c, rows.input_count, image, rows.needed(first, end)) for c in inputs
-                    ],
+                    inputs=[part(c, r.input_count, image, r.needed(first, end)) for c, r in reads],
                     output=part(expected, rows.output_count, image, rows.written(first, end)),
-                    in_place=kernel.overlap is not Overlap.NEVER and bool(random.integers(2)),
+                    replaced=replaceable[0] if replaceable and random.integers(2) else None,
                 )
             )
     return bands

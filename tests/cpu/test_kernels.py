@@ -6,16 +6,18 @@ KERNEL_SEEDS=20 runs that many times more layers.
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.cpu.kernel_rig import rig_files, run_kernels
+from tests.cpu.kernel_rig import rig_files, run_kernels, sites_of
 from tests.support import random_networks as layers
 from tests.support.networks import Network
 from tinsmith import ops
 from tinsmith.boards.catalog import load_target
 from tinsmith.codegen.firmware import board_files
+from tinsmith.cpu.kernels.catalog import candidates
 from tinsmith.ir.verifier import operator_problems
 from tinsmith.output.folder import write_files
 
@@ -53,11 +55,26 @@ def _add(net, source):
     return net.add(source, net.input(*source.shape), net.pick(*ops.Activation))
 
 
+def _added_to_a_skip(net, result):
+    operands = [result, net.input(*result.shape)][:: net.pick(1, -1)]
+    return net.add(*operands, net.pick(*ops.Activation))
+
+
+def _residual_convolution(net, source):
+    return _added_to_a_skip(net, layers.convolution(net, source, activation=ops.Activation.NONE))
+
+
+def _residual_pointwise(net, source):
+    deep = net.input(*source.shape[:3], net.pick(net.between(17, 80), 32, 48, 400))
+    return _added_to_a_skip(net, layers.pointwise(net, deep, activation=ops.Activation.NONE))
+
+
 KINDS = (
     *[layers.convolution, layers.pointwise, layers.depthwise] * 3,
     *[_first_layer, _dense_vector, _add, layers.pool, _explicitly_padded] * 2,
     *(_extreme_weights, _factor_above_one, layers.dense, layers.global_pool, layers.add_constant),
     *(layers.pad, layers.transpose, layers.crop, layers.concatenate, layers.unary, layers.softmax),
+    *[_residual_convolution, _residual_pointwise] * 2,
 )
 
 
@@ -107,6 +124,20 @@ def test_plain_c_twins_are_exact_under_the_sanitizers(simd, seed, tmp_path):
     quiet = {"ASAN_OPTIONS": "detect_leaks=0"}
     result = subprocess.run([tmp_path / "rig"], capture_output=True, text=True, env=quiet)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("target", "drivers"),
+    [
+        ("cortex-m4", {"convolution", "pointwise", "dense_direct"}),
+        ("cortex-m55", {"convolution", "dense"}),
+    ],
+)
+def test_the_seeded_layers_reach_every_fused_kernel(target, drivers):
+    seeds = [seed for seed, build in enumerate(BUILDS) if build[0] == target]
+    fused = [site for seed in seeds for site in sites_of(random_nodes(seed)) if site.residual]
+    kernels = [k for site in fused for k in candidates(site, load_target(target).cpu.simd)]
+    assert {Path(kernel.invocations[0].routine.template).stem for kernel in kernels} == drivers
 
 
 def test_the_rig_notices_a_wrong_kernel(tmp_path, monkeypatch):

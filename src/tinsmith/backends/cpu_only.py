@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tinsmith.boards.target import Target
+from tinsmith.cpu.fused_adds import FUSE_ADD
 from tinsmith.cpu.scheduler import cpu_placement, schedule
 from tinsmith.errors import refusal
 from tinsmith.formats.source import Model
@@ -22,7 +23,7 @@ _SIMD_CHANNELS = 4
 @dataclass(frozen=True)
 class CpuOnly:
     target: Target
-    own_pass_names: Sequence[str] = ()
+    own_pass_names: Sequence[str] = (FUSE_ADD,)
 
     @property
     def passes(self) -> Sequence[Pass]:
@@ -35,7 +36,8 @@ class CpuOnly:
                 f"The model was compiled by Vela for an Ethos-U, which {self.target.name} lacks.",
                 "Give the model as it was before Vela, or choose an Ethos-U target.",
             )
-        planned = schedule(optimized, self.target.cpu.simd, options)
+        fuses_adds = options.disabled_passes.isdisjoint({FUSE_ADD, "all"})
+        planned = schedule(optimized, self.target.cpu.simd, options, fuses_adds=fuses_adds)
         reason = "The target has no NPU."
         placements = {node: cpu_placement(node, planned, reason) for node in optimized.nodes}
         tflite = write_tflite(optimized) if options.runtime == "tflm" else None

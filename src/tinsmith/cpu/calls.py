@@ -57,14 +57,15 @@ class _GroupCalls:
     def _run(self, run: Run, image: int) -> Call:
         unit, kernel = self._group.units[run.stage], self._group.kernels[run.stage]
         rows = kernel.rows
+        input_rows = map(rows.of_input, range(len(unit.inputs)))
 
         def part(tensor: Tensor, count: int, span: tuple[int, int], slot: int) -> Access:
             first, end = (row + image * count for row in span)
             return self._rows(tensor, kernel.images * count, first, end, slot)
 
         reads = [
-            part(tensor, rows.input_count, rows.needed(run.first, run.end), slot)
-            for tensor, slot in zip(unit.inputs, run.input_slots, strict=True)
+            part(tensor, read.input_count, read.needed(run.first, run.end), slot)
+            for tensor, read, slot in zip(unit.inputs, input_rows, run.input_slots, strict=True)
         ]
         writes = [
             part(tensor, rows.output_count, rows.written(run.first, run.end), run.output_slot)

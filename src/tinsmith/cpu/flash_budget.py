@@ -12,11 +12,16 @@ _INSTRUCTIONS_PER_BYTE = (0, *(4.0**power for power in range(-2, 12)))
 """Prices at which flash is traded against speed."""
 
 
+def always_fits(units: Sequence[Unit], limit: int) -> bool:
+    """Whichever kernels are chosen."""
+    return _largest_size([unit for unit in units if isinstance(unit, Banded)]) <= limit
+
+
 def within_flash(units: Sequence[Unit], limit: int) -> Sequence[Unit]:
     """The fastest choice whose estimated size is within the limit, or else the smallest."""
-    layers = [unit for unit in units if isinstance(unit, Banded)]
-    if _largest_size(layers) <= limit:
+    if always_fits(units, limit):
         return units
+    layers = [unit for unit in units if isinstance(unit, Banded)]
     choices = list(_choices(layers))
     fitting = (choice for choice in choices if _size(choice) <= limit)
     chosen = next(fitting, None) or min(choices, key=_size)

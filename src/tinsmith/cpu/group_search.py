@@ -98,9 +98,10 @@ class GroupSearch:
             if not usable:
                 return None
             picks.append(usable[0])
-            made = {picks[s][0].rows.output_count for s in sources[stage] if s is not None}
-            if made - {usable[0][0].rows.input_count}:
-                return None
+            for position, source in enumerate(sources[stage]):
+                expected = usable[0][0].rows.of_input(position).input_count
+                if source is not None and picks[source][0].rows.output_count != expected:
+                    return None
         return tuple(picks)
 
     def _ranked(self, unit: Banded, pixels: int, lean: bool) -> list[tuple[Kernel, int]]:

@@ -18,7 +18,6 @@ from tinsmith.planning.row_costs import (
     tallies,
 )
 from tinsmith.planning.rows import Stage
-from tinsmith.program.actions import Overlap
 
 CALL_INSTRUCTIONS = 30
 _SLIDE_INSTRUCTIONS_PER_BYTE = {True: 0.5, False: 6.0}
@@ -126,7 +125,10 @@ class BandedGroup:
         low, high = furthest_offset(self.stages, reuse.pair), reuse.input.nbytes
         if either_way and self._can_run_upwards():
             high = nearest_offset_upwards(self.stages, reuse.pair)
-        in_place = len(self.kernels) == 1 and self.kernels[0].overlap is not Overlap.NEVER
+        in_place = len(self.kernels) == 1 and all(
+            self.kernels[0].overlap.allows_same_start(position)
+            for _, position in reuse.pair.readers
+        )
         if in_place and low < 0 < high:
             return [(low, 0), (0, high)]
         return [(low, high)] if low < high else []
@@ -153,15 +155,15 @@ class BandedGroup:
         if not self.may_reuse or self.kernels[0].images > 1:
             return
         workload, views = self.workload, self.workload.views
-        readers: dict[Tensor, set[int]] = {}
+        readers: dict[Tensor, set[tuple[int, int]]] = {}
         partly_read = set()
         for stage, unit in enumerate(self.units):
-            for tensor in unit.inputs:
+            for position, tensor in enumerate(unit.inputs):
                 if not tensor.is_constant:
-                    readers.setdefault(views.owner(tensor), set()).add(stage)
+                    readers.setdefault(views.owner(tensor), set()).add((stage, position))
                     if not views.fills_its_memory(tensor):
                         partly_read.add(views.owner(tensor))
-        for source, stages in readers.items():
+        for source, reads in readers.items():
             dies_here = workload.born[source] < self.first and workload.dies[source] < self.end
             if not dies_here or source in partly_read:
                 continue
@@ -170,7 +172,7 @@ class BandedGroup:
                     result = views.owner(tensor)
                     is_fresh = views.fills_its_memory(tensor) and result not in readers
                     if is_fresh and stage not in self.windowed:
-                        pair = Replacement(frozenset(stages), stage, source.nbytes, result.nbytes)
+                        pair = Replacement(frozenset(reads), stage, source.nbytes, result.nbytes)
                         yield Reuse(source, result, pair)
 
 

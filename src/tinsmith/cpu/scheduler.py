@@ -8,10 +8,11 @@ from tinsmith.boards.cores import Simd
 from tinsmith.cpu import group_search
 from tinsmith.cpu.arena import Arena
 from tinsmith.cpu.calls import actions_in
-from tinsmith.cpu.flash_budget import within_flash
+from tinsmith.cpu.flash_budget import always_fits, within_flash
+from tinsmith.cpu.fused_adds import with_fused_adds
 from tinsmith.cpu.group_search import Effort, GroupSearch
 from tinsmith.cpu.groups import Group
-from tinsmith.cpu.units import Foreign
+from tinsmith.cpu.units import Foreign, Layer, Unit
 from tinsmith.cpu.views import Views
 from tinsmith.cpu.workload import Workload, least_memory_order, units_of
 from tinsmith.ir import Graph, Node, Tensor
@@ -32,6 +33,7 @@ def schedule(
     foreign: Mapping[Node, Foreign] | None = None,
     pinned: Mapping[Tensor, int] | None = None,
     traced_as: Graph | None = None,
+    fuses_adds: bool = False,
 ) -> Schedule:
     """Every node runs on the CPU, but for those in `foreign`.
 
@@ -44,9 +46,8 @@ def schedule(
     views = Views(() if pinned else graph.nodes)
     uses_callbacks = options.io == "callbacks"
     units = list(units_of(graph, views, numbering, foreign or {}, simd, uses_callbacks))
-    flash_limit = 0 if options.optimize == "flash" else options.flash_limit
     workload = Workload(
-        units if flash_limit is None else within_flash(units, flash_limit),
+        _fitted(units, graph, simd, options, fuses_adds),
         views,
         () if uses_callbacks else graph.inputs,
         () if uses_callbacks else graph.outputs,
@@ -60,6 +61,11 @@ def schedule(
         arena.peak_label,
         arena.allocation.lower_bound,
         views.nodes,
+        {
+            unit.site.last.node: unit.site.node
+            for unit in workload.units
+            if isinstance(unit, Layer) and unit.site.residual
+        },
     )
 
 
@@ -67,7 +73,25 @@ def cpu_placement(node: Node, planned: Schedule, reason: str) -> Placement:
     """For a node that was left to the CPU for this reason."""
     if node in planned.views:
         return Placement("removed", "It needs no code: its output shares its input's memory.")
+    if node in planned.fused_into:
+        reason += " It is fused into the kernel of the convolution that feeds it."
+    elif node in planned.fused_into.values():
+        reason += " The ADD that it feeds is fused into its kernel."
     return Placement("cpu", reason)
+
+
+def _fitted(
+    units: Sequence[Unit], graph: Graph, simd: Simd, options: Options, fuses_adds: bool
+) -> Sequence[Unit]:
+    """Fused kernels share little code with the others, so they are only for flash to spare."""
+    if options.optimize == "flash":
+        return within_flash(units, 0)
+    limit = options.flash_limit
+    if fuses_adds:
+        fused = with_fused_adds(units, graph, simd)
+        if limit is None or always_fits(fused, limit):
+            return fused
+    return units if limit is None else within_flash(units, limit)
 
 
 def _plan(workload: Workload, options: Options, pinned: Mapping[Tensor, int]) -> Arena:

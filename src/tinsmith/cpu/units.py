@@ -37,15 +37,16 @@ class Layer(Banded):
     site: Site
 
     def routine(self, kernel: Kernel) -> Routine:
-        node = self.site.node
+        node, result = self.site.node, self.site.last
+        output = result.node.output
         parameters = {
             "label": self.label,
-            "node": self.site.index,
+            "node": result.index,
             "kernel": kernel,
-            "inputs": {index: node.inputs[index] for index in kernel.inputs},
-            "output": node.output,
-            "signature": f"{', '.join(map(type_text, self.inputs))} -> {type_text(node.output)}",
-            "row_bytes": node.output.nbytes // (kernel.images * kernel.rows.output_count),
+            "inputs": {index: self.site.operands[index] for index in kernel.inputs},
+            "output": output,
+            "signature": f"{', '.join(map(type_text, self.inputs))} -> {type_text(output)}",
+            "row_bytes": output.nbytes // (kernel.images * kernel.rows.output_count),
         }
         field_count = sum(len(invocation.fields) for invocation in kernel.invocations)
         return Routine(

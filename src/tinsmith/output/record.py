@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -49,6 +49,8 @@ class Build:
     npu_cycles: int | None
     probes: Sequence[Probe]
     constants: Sequence[ConstantChecksum]
+    fused_into: Mapping[int, int]
+    """For the node of a fused ADD, that of its convolution. They are traced as one, by the ADD."""
 
     @property
     def layers_have_reference(self) -> bool:
@@ -59,6 +61,7 @@ def record_files(
     program: Program, target: Target, reference: Model | None
 ) -> dict[str, str | bytes]:
     reference_file = reference and f"model/reference{reference.suffix}"
+    number = program.graph.nodes.index
     record = {
         "format_version": FORMAT_VERSION,
         "target": target.model_dump(mode="json"),
@@ -69,6 +72,7 @@ def record_files(
             [constant.name, zlib.crc32(constant.values.tobytes()), constant.node]
             for constant in program.constants
         ],
+        "fused_into": [list(map(number, pair)) for pair in program.schedule.fused_into.items()],
     }
     files: dict[str, str | bytes] = {
         _RECORD: json.dumps(record) + "\n",
@@ -99,6 +103,7 @@ def read_build(folder: Path) -> Build:
             model["npu_cycles_estimate"],
             [Probe(*probe) for probe in record["probes"]],
             [ConstantChecksum(*constant) for constant in record["constants"]],
+            {int(add): int(convolution) for add, convolution in record.get("fused_into", ())},
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         message = f"The records in {folder} are damaged ({error!r})."

@@ -44,7 +44,8 @@ def tallies(stages: tuple[Stage, ...]) -> Sequence[Tally]:
 class Replacement:
     """An output that takes over the memory of an input, as the input's rows fall out of use."""
 
-    readers: frozenset[int]
+    readers: frozenset[tuple[int, int]]
+    """Each is a stage, and a position among its inputs."""
     writer: int
     input_bytes: int
     output_bytes: int
@@ -72,10 +73,12 @@ def _meetings(
         if not isinstance(event, Run):
             continue
         rows = stages[event.stage].rows
-        if event.stage in pair.readers:
-            first, end = rows.needed(event.first, event.end)
-            row_bytes = pair.input_bytes // rows.input_count
-            low, high = min(low, first * row_bytes), max(high, end * row_bytes)
+        for stage, position in pair.readers:
+            if stage == event.stage:
+                read = rows.of_input(position)
+                first, end = read.needed(event.first, event.end)
+                row_bytes = pair.input_bytes // read.input_count
+                low, high = min(low, first * row_bytes), max(high, end * row_bytes)
         if event.stage == pair.writer and low < high:
             first, end = rows.written(event.first, event.end)
             row_bytes = pair.output_bytes // rows.output_count

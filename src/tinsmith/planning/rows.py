@@ -20,6 +20,11 @@ class RowMap:
     padding: int = 0
     accumulates: bool = False
     """Its rows are those of its input, taken in order; the whole output appears with the last."""
+    has_skip: bool = False
+    """Its second input is read row for row, whatever it needs of the first."""
+
+    def of_input(self, position: int) -> "RowMap":
+        return RowMap(self.count, self.count) if self.has_skip and position == 1 else self
 
     @property
     def output_count(self) -> int:
@@ -47,6 +52,10 @@ class Stage:
     """For each input, the stage that makes it, or None if it is whole from the start."""
     windowed: bool
     """Only this group reads its output, so the output need never be whole."""
+
+    def needs(self, first: int, end: int) -> list[tuple[int | None, int, int]]:
+        """For each input, its source and the range of its rows."""
+        return [(s, *self.rows.of_input(i).needed(first, end)) for i, s in enumerate(self.sources)]
 
 
 class Run(NamedTuple):
@@ -92,10 +101,11 @@ def bottom_up(stages: Sequence[Stage]) -> RowSchedule:
             return Slide(
                 event.stage, first, end, room - event.source_slot, room - event.target_slot
             )
-        low, high = stage.rows.needed(first, end)
         slots = tuple(
             low if source is None else max(capacities[source] - slot - (high - low), 0)
-            for source, slot in zip(stage.sources, event.input_slots, strict=True)
+            for (source, low, high), slot in zip(
+                stage.needs(first, end), event.input_slots, strict=True
+            )
         )
         return Run(event.stage, first, end, slots, room - event.output_slot)
 
@@ -105,10 +115,11 @@ def bottom_up(stages: Sequence[Stage]) -> RowSchedule:
 class _Puller:
     def __init__(self, stages: Sequence[Stage]) -> None:
         self._stages = stages
-        self._readers = [
-            [reader for reader, stage in enumerate(stages) if index in stage.sources]
-            for index in range(len(stages))
-        ]
+        self._readers: list[list[tuple[int, RowMap]]] = [[] for _ in stages]
+        for reader, stage in enumerate(stages):
+            for position, source in enumerate(stage.sources):
+                if source is not None:
+                    self._readers[source].append((reader, stage.rows.of_input(position)))
         self._done = [0] * len(stages)
         self._oldest = [0] * len(stages)
         self._capacities = [0 if stage.windowed else stage.rows.output_count for stage in stages]
@@ -124,22 +135,22 @@ class _Puller:
         stage = self._stages[index]
         while (first := self._done[index]) < wanted:
             end = min(first + stage.band, wanted)
-            low, high = stage.rows.needed(first, end)
+            needs = stage.needs(first, end)
             # The latest source first: it may itself need rows of an earlier one.
-            for source in sorted((s for s in stage.sources if s is not None), reverse=True):
+            pulls = [(source, high) for source, _, high in needs if source is not None]
+            for source, high in sorted(pulls, reverse=True):
                 self._pull(source, high)
             if stage.windowed:
                 self._make_room(index, end)
-            slots = tuple(low if s is None else low - self._oldest[s] for s in stage.sources)
+            slots = tuple(low if s is None else low - self._oldest[s] for s, low, _ in needs)
             slot = stage.rows.written(first, end)[0] - self._oldest[index]
             self._events.append(Run(index, first, end, slots, slot))
             self._done[index] = end
 
     def _make_room(self, index: int, end: int) -> None:
         done = oldest = self._done[index]
-        for reader in self._readers[index]:
-            rows, row = self._stages[reader].rows, self._done[reader]
-            if row < rows.count:
+        for reader, rows in self._readers[index]:
+            if (row := self._done[reader]) < rows.count:
                 oldest = min(oldest, rows.needed(row, row + 1)[0])
         if self._oldest[index] < oldest < done:
             self._events.append(Slide(index, oldest, done, oldest - self._oldest[index], 0))

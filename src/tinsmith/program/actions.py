@@ -33,7 +33,12 @@ class Overlap(Enum):
 
     NEVER = auto()
     SAME_START = auto()
+    SAME_START_AS_SECOND = auto()
     FREELY = auto()
+
+    def allows_same_start(self, position: int) -> bool:
+        """As the read at that position."""
+        return position == 1 if self is Overlap.SAME_START_AS_SECOND else self is not Overlap.NEVER
 
 
 Argument: TypeAlias = Address | int | str

@@ -25,6 +25,8 @@ class Schedule:
     """No placement of the same buffers can be smaller. None if another tool placed them."""
     views: frozenset[Node] = frozenset()
     """Nodes that need no code, because their output is their input's memory."""
+    fused_into: Mapping[Node, Node] = field(default_factory=dict)
+    """For an ADD with no kernel of its own, the convolution whose kernel does it."""
 
     @property
     def jobs(self) -> list[Job]:

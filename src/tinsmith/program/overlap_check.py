@@ -46,12 +46,12 @@ def _intersect(a: Access, b: Access) -> bool:
 
 
 def _check_own_operands(call: Call) -> None:
-    for read, write in product(_in_arena(call.reads), _in_arena(call.writes)):
+    for (position, read), write in product(enumerate(call.reads), _in_arena(call.writes)):
         permitted = call.overlap is Overlap.FREELY or (
             read.address == write.address
-            and (call.overlap is Overlap.SAME_START or read.value is write.value)
+            and (call.overlap.allows_same_start(position) or read.value is write.value)
         )
-        if _intersect(read, write) and not permitted:
+        if _in_arena([read]) and _intersect(read, write) and not permitted:
             raise _failure("it would overwrite what it is reading", call.label)
 
 

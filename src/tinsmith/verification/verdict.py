@@ -114,7 +114,11 @@ class _Judge:
             return None
         node, index, detail = min(wrong)
         message = f"This is the first layer that differs from the reference: on input {index}, "
-        return Problem("mismatch", f"{message}{detail}.", UNDO_EDITS, self._label(node))
+        message += f"{detail}."
+        if node in self._build.fused_into:
+            message += f" It is seen only through {self._label(node)}, which is fused into it."
+            node = self._build.fused_into[node]
+        return Problem("mismatch", message, UNDO_EDITS, self._label(node))
 
     def _wrong_outputs(self, names_layer: bool) -> Iterator[Problem]:
         graph, reference = self._build.graph, self._build.reference
@@ -158,11 +162,13 @@ def _self_test_problems(self_test: Execution) -> Iterator[Problem]:
 
 
 def _profile(build: Build, traced: Execution) -> tuple[LayerProfile, ...]:
+    """A fused ADD counts towards its convolution."""
     graph = build.graph
+    owners = [graph.nodes[build.fused_into.get(node, node)] for node in range(len(graph.nodes))]
     return tuple(
         LayerProfile(
-            layer=graph.label(graph.nodes[node]),
-            macs=graph.nodes[node].macs,
+            layer=graph.label(owners[node]),
+            macs=owners[node].macs,
             instructions=instructions,
             cycles_estimate=inference.layer_cycles[node] or None,
         )

@@ -9,9 +9,16 @@ _FAMILIES: dict[Simd, tuple[Family, ...]] = {
     "dsp": (portable.kernels, dsp.kernels),
     "helium": (portable.kernels, helium.kernels),
 }
+_FUSING_FAMILIES: dict[Simd, tuple[Family, ...]] = {
+    "none": (),
+    "dsp": (dsp.fused_kernels,),
+    "helium": (helium.fused_kernels,),
+}
 
 
 def candidates(site: Site, simd: Simd) -> tuple[Kernel, ...]:
+    if site.residual:
+        return tuple(kernel for family in _FUSING_FAMILIES[simd] for kernel in family(site))
     # No other family is shown these nodes, which differ from ordinary ones only in detail.
     if special := ai8x.kernels(site):
         return tuple(special)

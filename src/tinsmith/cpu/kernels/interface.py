@@ -11,16 +11,20 @@ rows need, `RowMap.needed(first_row, end_row)[0]`; other rows may not exist, and
 the needed rows may be read. Tensors start on a multiple of 4, so a pointer is aligned as far as
 the row size allows. `scratch` is aligned to 4, and keeps nothing between calls unless the kernel
 accumulates.
+
+A site with a residual is a convolution and the ADD after it, as one kernel. Its second `input` is
+the ADD's other operand, the skip, and points at row `first_row` as `output` does.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from tinsmith import ops
-from tinsmith.ir import Array, Node
+from tinsmith.cpu.kernels.exact_forms import LinearAdd, has_plain_arithmetic, linear_add
+from tinsmith.ir import Array, Node, Tensor
 from tinsmith.planning.rows import RowMap
 from tinsmith.program.actions import Overlap
 from tinsmith.program.code import Constant, Routine
@@ -35,10 +39,45 @@ class Site:
 
     node: Node
     index: int
+    residual: "Residual | None" = None
+
+    @property
+    def last(self) -> "Site":
+        """The site whose output the kernel writes."""
+        return self.residual.add if self.residual else self
+
+    @property
+    def operands(self) -> tuple[Tensor, ...]:
+        return (*self.node.inputs, self.residual.skip) if self.residual else self.node.inputs
 
     def constant(self, role: str, values: Array, alignment: int = 4) -> Constant:
         name = f"{self.node.operator.kind.lower()}_{self.index}_{role}"
         return Constant(name, values, alignment, self.index)
+
+
+@dataclass(frozen=True)
+class Residual:
+    """An ADD that a convolution's kernel applies to each result, in place of storing it."""
+
+    add: Site
+    skip: Tensor
+    form: LinearAdd
+    """Its first multiplier is for the convolution's result, and its second for the skip."""
+    limits: tuple[int, int]
+
+    @classmethod
+    def of(cls, add: Site, result: Tensor) -> Self | None:
+        """None unless the site adds another tensor of the same shape, in an exact linear form."""
+        node = add.node
+        if not (isinstance(node.operator, ops.Add) and has_plain_arithmetic(node)):
+            return None
+        others = [tensor for tensor in node.inputs if tensor is not result]
+        if len(others) != 1 or others[0].shape != result.shape:
+            return None
+        # The reference treats its two inputs alike, so their order is free.
+        form = linear_add(replace(node, inputs=(result, others[0])))
+        limits = node.operator.activation.limits(node.output)
+        return cls(add, others[0], form, limits) if form else None
 
 
 @dataclass(frozen=True)
@@ -47,7 +86,7 @@ class Invocation:
     parameters_type: str
     fields: Mapping[str, Field]
     inputs: tuple[int, ...] = (0,)
-    """Which of the node's inputs the routine is given."""
+    """Which of the site's operands the routine is given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +125,19 @@ class Kernel:
 
 
 Family: TypeAlias = Callable[[Site], Sequence[Kernel]]
+
+
+def with_skip(kernel: Kernel, site: Site, in_place: bool = True) -> Kernel:
+    """Hands any skip to the kernel's routines. `in_place` if they write each output only once."""
+    if site.residual is None:
+        return kernel
+    inputs = (0, len(site.node.inputs))
+    return replace(
+        kernel,
+        invocations=tuple(replace(call, inputs=inputs) for call in kernel.invocations),
+        rows=replace(kernel.rows, has_skip=True),
+        overlap=Overlap.SAME_START_AS_SECOND if in_place else Overlap.NEVER,
+    )
 
 
 def sliding_rows(node: Node) -> RowMap:

@@ -34,6 +34,15 @@ def kernels(site: Site) -> Sequence[Kernel]:
     return ()
 
 
+def fused_kernels(site: Site) -> Sequence[Kernel]:
+    """A narrower activation is a sweep of its own, which cannot come before the ADD."""
+    node = site.node
+    if not (isinstance(node.operator, ops.Conv2D) and has_plain_arithmetic(node)):
+        return ()
+    saturates = node.operator.activation.limits(node.output) == (-128, 127)
+    return convolution(site, node.operator) if saturates else ()
+
+
 def _depthwise(site: Site, operator: ops.Convolution) -> list[Kernel]:
     filters = Filters.of(site.node)
     # The weights are stored as int16, so they bring the headroom along. Factors above 1 need more.

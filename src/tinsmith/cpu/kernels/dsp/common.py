@@ -25,7 +25,7 @@ _LIMIT_ROWS = routine("limit_rows", "limit_rows", 200, BYTE_ORDER)
 
 def with_activation(kernel: Kernel, node: Node) -> Kernel:
     """Completes a kernel that only saturates to int8."""
-    assert isinstance(node.operator, ops.Weighted | ops.Pool)
+    assert isinstance(node.operator, ops.Weighted | ops.Pool | ops.Add)
     low, high = node.operator.activation.limits(node.output)
     if (low, high) == (-128, 127):
         return kernel

@@ -7,9 +7,9 @@ import numpy as np
 
 from tinsmith import ops
 from tinsmith.cpu.kernels.dsp.common import BASICS, routine, with_activation
-from tinsmith.cpu.kernels.dsp.products import PRODUCTS, Block, PackedFilters
+from tinsmith.cpu.kernels.dsp.products import PRODUCTS, Block, PackedFilters, products_type
 from tinsmith.cpu.kernels.exact_forms import Filters
-from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows, with_skip
 from tinsmith.cpu.kernels.portable.common import WINDOW, inside_outputs, window_fields
 from tinsmith.ir import Array, Node
 from tinsmith.planning.rows import RowMap
@@ -79,29 +79,40 @@ def convolution(site: Site, operator: ops.Convolution) -> list[Kernel]:
         return []
     run_taps = width if groups == 1 and window.dilation[1] == 1 else 1
     layout = Layout(height, height * width // run_taps, run_taps, run_taps * depth)
-    filters = Filters.of(node)
-    packed = PackedFilters.of(filters, layout.order, groups)
+    if not (packed := _packed(site, layout, groups)):
+        return []
     constants = [site.constant(f"records{i or ''}", p.records) for i, p in enumerate(packed)]
     return [
-        with_activation(_sliding(node, layout, packed[0], constants, lanes), node)
+        _completed(_sliding(node, layout, packed[0], constants, lanes), site)
         for lanes in _lane_counts(packed[0], node.output.shape[1] * node.output.shape[2])
     ]
 
 
+def _packed(site: Site, layout: Layout, groups: int) -> list[PackedFilters]:
+    add = site.residual.form if site.residual else None
+    return PackedFilters.of(Filters.of(site.node), layout.order, groups, add)
+
+
+def _completed(kernel: Kernel, site: Site) -> Kernel:
+    return with_activation(with_skip(kernel, site), site.last.node)
+
+
 def _pointwise(site: Site, row_count: int, row_pixels: int) -> list[Kernel]:
     node = site.node
-    filters = Filters.of(node)
-    layout = Layout(1, 1, 1, filters.weights.shape[1])
-    (packed,) = PackedFilters.of(filters, layout.order, 1)
+    layout = Layout(1, 1, 1, node.inputs[1].size // node.output.channels)
+    if not (groups := _packed(site, layout, 1)):
+        return []
+    (packed,), adds = groups, site.residual is not None
     constant = site.constant("records", packed.records)
 
     def kernel(lanes: int) -> Kernel:
         widen = layout.widening(lanes)
         code = routine(
-            f"pointwise_{layout.run_bytes}_by_{lanes}",
+            f"pointwise_{layout.run_bytes}_by_{lanes}{'_adding' * adds}",
             "pointwise",
             80 + layout.run_code_bytes * (1 + lanes * layout.unrolls_pixels),
-            widen,
+            *(widen, products_type(adds)),
+            adds=adds,
             layout=layout,
             lanes=lanes,
             widen=widen.name,
@@ -119,7 +130,7 @@ def _pointwise(site: Site, row_count: int, row_pixels: int) -> list[Kernel]:
     kernels = [kernel(lanes) for lanes in _lane_counts(packed, row_count * row_pixels)]
     if layout.run_bytes % 4 == 0:
         kernels.append(_direct(node, packed, constant, row_count, row_pixels))
-    return [with_activation(kernel, node) for kernel in kernels]
+    return [_completed(kernel, site) for kernel in kernels]
 
 
 def _direct(
@@ -128,7 +139,9 @@ def _direct(
     block = packed.block(1, 1, is_direct=True)
     multiply = block.routine()
     name = f"{multiply.name}_rows"
-    code = routine(name, "dense_direct", 40, multiply, multiply=multiply.name)
+    code = routine(
+        name, "dense_direct", 40, multiply, multiply=multiply.name, adds=bool(packed.add)
+    )
     fields = {**_product_fields(node, packed, records, block), "row_pixels": row_pixels}
     row_cost = row_pixels * (10 + packed.instructions(block))
     return Kernel(
@@ -145,15 +158,17 @@ def _sliding(
     window = node.operator.window(node.inputs)
     images, height, width, _ = node.output.shape
     inside_rows, inside_columns = inside_outputs(node)
-    is_padded = any(window.padding)
+    is_padded, adds = any(window.padding), packed.add is not None
     widen = layout.widening(lanes)
     copies = (layout.runs if layout.unrolls_runs else 1) + is_padded
     code = routine(
         f"convolution_{layout.rows}x{window.size[1]}_in_runs_of_{layout.run_taps}"
-        f"x{layout.run_bytes // layout.run_taps}_by_{lanes}{'_padded' * is_padded}",
+        f"x{layout.run_bytes // layout.run_taps}_by_{lanes}{'_padded' * is_padded}"
+        f"{'_adding' * adds}",
         "convolution",
         240 + 520 * is_padded + copies * layout.run_code_bytes,
-        *(widen, WINDOW, _COPY_RUN),
+        *(widen, WINDOW, _COPY_RUN, products_type(adds)),
+        adds=adds,
         layout=layout,
         lanes=lanes,
         widen=widen.name,
@@ -215,10 +230,18 @@ def _block_fields(
 def _product_fields(
     node: Node, packed: PackedFilters, records: Constant, block: Block
 ) -> dict[str, Field]:
-    return {
+    fields: dict[str, Field] = {
         "products.records": records,
         "products.output_stride": node.output.channels,
         "products.column_bytes": 2 * packed.quads * block.bytes_per_word,
+    }
+    if packed.add:
+        return fields | {
+            "products.for_result": packed.add.multipliers[0],
+            "products.for_skip": packed.add.multipliers[1],
+            "products.addend": packed.add.addend,
+        }
+    return fields | {
         "products.filter_count": packed.count,
         "products.zero_point": node.output.zero_point,
     }

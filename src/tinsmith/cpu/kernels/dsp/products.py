@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 
 from tinsmith.cpu.kernels.dsp.common import BASICS, halves, padded_to, records, routine
-from tinsmith.cpu.kernels.exact_forms import Filters, SingleRounding, single_rounding
+from tinsmith.cpu.kernels.exact_forms import Filters, LinearAdd, SingleRounding, single_rounding
 from tinsmith.cpu.kernels.portable.common import RESCALE
 from tinsmith.ir import Array
 from tinsmith.program.code import Routine
 
 PRODUCTS = routine("products", "products", 0, BASICS)
+_ADDING_PRODUCTS = routine("adding_products", "adding_products", 0, PRODUCTS)
 _HEADROOM = 8
 """The first filter's weights are the high bytes, so its sums come out shifted by this much."""
 _LOOP_QUADS = 8
@@ -30,17 +31,28 @@ class PackedFilters:
     negative_step: int
     is_wide: bool
     """Sums or factors are too large for the fast form, so they are requantized in C."""
+    add: LinearAdd | None = None
+    """Of each result and the skip."""
 
     @classmethod
-    def of(cls, filters: Filters, order: Array, groups: int) -> list[Self]:
-        """For each group. `order` says which weight meets each position of a column."""
+    def of(
+        cls, filters: Filters, order: Array, groups: int, add: LinearAdd | None = None
+    ) -> list[Self]:
+        """For each group. `order` says which weight meets each position of a column.
+
+        Wide sums cannot go on into an ADD, so then there are none.
+        """
         weights = padded_to(filters.weights.T[order], 4).T
         count, quads = len(weights) // groups, weights.shape[1] // 4
         parts = [slice(start, start + count) for start in range(0, len(weights), count)]
         form = single_rounding(filters, _HEADROOM)
         if form and all(_merged(weights[part]).min() >= -(2**15) for part in parts):
             step = form.negative_step
-            return [cls(_records(weights, form, part), count, quads, step, False) for part in parts]
+            return [
+                cls(_records(weights, form, part), count, quads, step, False, add) for part in parts
+            ]
+        if add:
+            return []
         return [cls(_wide_records(weights, filters, part), count, quads, 0, True) for part in parts]
 
     def block(self, pixels: int, lanes: int, is_direct: bool = False) -> "Block":
@@ -55,7 +67,8 @@ class PackedFilters:
         else:
             entry_steps = (steps - 1) % loop_steps + 1
         shape = (step_quads, first_quads, entry_steps, loop_steps)
-        return Block(pixels, lanes, *shape, self.negative_step, self.is_wide, is_direct)
+        add_shift = self.add.shift if self.add else 0
+        return Block(pixels, lanes, *shape, self.negative_step, self.is_wide, is_direct, add_shift)
 
     def instructions(self, block: "Block") -> float:
         """For one call."""
@@ -65,8 +78,8 @@ class PackedFilters:
         sums = steps * block.step_instructions + looping
         if self.is_wide:
             return 20 + len(self.records) * (sums + 18) + self.count * (12 + 22 * pixels)
-        each = 7 if self.negative_step else 5
-        return 7 + len(self.records) * (sums + 9) + self.count * pixels * each
+        each = (7 if self.negative_step else 5) + (4 if self.add else 0)
+        return (10 if self.add else 7) + len(self.records) * (sums + 9) + self.count * pixels * each
 
 
 @dataclass(frozen=True)
@@ -87,6 +100,8 @@ class Block:
     is_wide: bool
     is_direct: bool
     """Its one column is the int8 input itself, in whole aligned words."""
+    add_shift: int = 0
+    """Of the linear ADD that its results go on into; 0 if they are stored as they are."""
 
     @property
     def column_type(self) -> str:
@@ -132,7 +147,16 @@ class Block:
         loop_bytes = 4 * self.step_instructions * (1 + max(self.loop_steps, self.entry_steps))
         if self.is_wide:
             return routine(name, template, loop_bytes + 280, PRODUCTS, RESCALE, block=self)
+        if self.add_shift:
+            name += f"_adding_{self.add_shift}"
+            code_bytes = loop_bytes + 60 + 76 * self.pixels
+            return routine(name, template, code_bytes, _ADDING_PRODUCTS, block=self)
         return routine(name, template, loop_bytes + 50 + 44 * self.pixels, PRODUCTS, block=self)
+
+
+def products_type(adds: bool) -> Routine:
+    """What declares the parameters of a block's routine."""
+    return _ADDING_PRODUCTS if adds else PRODUCTS
 
 
 def _pairs(values: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tinsmith import ops
 from tinsmith.cpu.kernels.exact_forms import Filters, has_plain_arithmetic
 from tinsmith.cpu.kernels.helium import add, convolution, dense, depthwise, pooling
+from tinsmith.cpu.kernels.helium.products import can_add
 from tinsmith.cpu.kernels.interface import Kernel, Site
 
 
@@ -26,3 +27,12 @@ def kernels(site: Site) -> Sequence[Kernel]:
         case ops.Pool():
             return pooling.pool(site, operator)
     return ()
+
+
+def fused_kernels(site: Site) -> Sequence[Kernel]:
+    node = site.node
+    if not (isinstance(node.operator, ops.Conv2D) and has_plain_arithmetic(node)):
+        return ()
+    assert site.residual
+    count = node.output.channels // node.operator.groups(node)
+    return kernels(site) if can_add(Filters.of(node), count, site.residual) else ()

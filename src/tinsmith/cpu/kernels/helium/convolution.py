@@ -17,17 +17,17 @@ from tinsmith.cpu.kernels.helium.routines import (
     VECTOR_BYTES,
     ceiling,
     chunk_starts,
+    driver,
     increments,
     move_cost,
     routine,
     specialised,
 )
-from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows, with_skip
 from tinsmith.cpu.kernels.portable.common import WINDOW, window_fields
 from tinsmith.program.code import Constant
 
 _COPY_RUNS = routine("copy_runs", 80)
-_CONVOLUTION = routine("convolution", 760, WINDOW, FILL, _COPY_RUNS)
 _SCRATCH_BUDGETS = (256, 640, 2048)
 _LONGEST_RUN = 4096
 """The copy of a run is written out, and must stay within the reach of a loop's branch."""
@@ -72,7 +72,7 @@ def _layouts(site: Site, operator: ops.Convolution, filters: Filters) -> Iterato
 
 class _Plan:
     def __init__(self, site: Site, operator: ops.Convolution, filters: Filters, layout: _Layout):
-        self._node, self._layout = site.node, layout
+        self._site, self._node, self._layout = site, site.node, layout
         self._window = operator.window(site.node.inputs)
         height, taps = self._window.size
         count, self._depth = map(int, filters.weights.shape)
@@ -87,6 +87,7 @@ class _Plan:
             count,
             Ending.of(filters, count // self._parts),
             takes_odd_counts=site.node.output.shape[2] % 2 == 1,
+            residual=site.residual,
         )
         self._groups = self._packed(site, filters)
         starts = chunk_starts(self.run_bytes)
@@ -128,13 +129,16 @@ class _Plan:
             **vars(layout),
             "tile_pixels": tile,
         }
-        return Kernel(
-            (Invocation(_CONVOLUTION, "helium_convolution_t", fields),),
+        adds = product.residual is not None
+        code = driver("convolution", 760, WINDOW, FILL, _COPY_RUNS, adds=adds)
+        kernel = Kernel(
+            (Invocation(code, f"{code.name}_t", fields),),
             lambda rows: self._instructions(rows, tile),
             sliding_rows(node),
             scratch_bytes=(tile - 1) * product.patch_step + product.depth,
             images=images,
         )
+        return with_skip(kernel, self._site, product.writes_outputs_once)
 
     def _packed(self, site: Site, filters: Filters) -> Constant:
         weights = filters.weights

@@ -8,11 +8,9 @@ from tinsmith import ops
 from tinsmith.cpu.kernels.exact_forms import Filters
 from tinsmith.cpu.kernels.helium.filter_groups import Ending, group_members, packed_groups
 from tinsmith.cpu.kernels.helium.products import Product, VectorProduct, weight_vectors
-from tinsmith.cpu.kernels.helium.routines import routine
-from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows
+from tinsmith.cpu.kernels.helium.routines import driver
+from tinsmith.cpu.kernels.interface import Field, Invocation, Kernel, Site, sliding_rows, with_skip
 from tinsmith.planning.rows import RowMap
-
-_DENSE = routine("dense", 90)
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,8 @@ def _kernel(site: Site, filters: Filters, patches: _Patches) -> Kernel:
     count, depth = filters.weights.shape
     per_row = patches.per_row
     settings = (depth, patches.step, count, count, Ending.of(filters, count), per_row % 2 == 1)
-    product = Product(*settings)
-    if patches.rows.count * per_row == 1:
+    product = Product(*settings, site.residual)
+    if patches.rows.count * per_row == 1 and not site.residual:
         product = min(VectorProduct(*settings), product, key=lambda choice: choice.instructions(1))
     members = group_members(count)
     members = members[np.minimum(np.arange(product.groups), len(members) - 1)]
@@ -67,5 +65,7 @@ def _kernel(site: Site, filters: Filters, patches: _Patches) -> Kernel:
             return 12 + product.instructions(rows * per_row)
         return 12 + rows * (12 + product.instructions(per_row))
 
-    invocation = Invocation(_DENSE, "helium_dense_t", fields)
-    return Kernel((invocation,), instructions, patches.rows, images=patches.images)
+    code = driver("dense", 90, adds=site.residual is not None)
+    invocation = Invocation(code, f"{code.name}_t", fields)
+    kernel = Kernel((invocation,), instructions, patches.rows, images=patches.images)
+    return with_skip(kernel, site, product.writes_outputs_once)

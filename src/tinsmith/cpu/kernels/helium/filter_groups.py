@@ -35,8 +35,8 @@ class Ending:
     """Fewer than four only in a layer with fewer filters."""
 
     @classmethod
-    def of(cls, filters: Filters, count: int) -> Self:
-        """The filters are used `count` at a time."""
+    def of(cls, filters: Filters, count: int, offset: int = 0) -> Self:
+        """The filters are used `count` at a time. 16 bits must hold a result plus `offset`."""
         shifts = _shifts(filters)
         reach = np.abs(filters.accumulator_bounds()).max(axis=0)
         results = reach * (filters.rescale.multipliers * 2.0 ** (shifts - 31))
@@ -46,7 +46,7 @@ class Ending:
             *filters.limits,
             keeps_negatives=bool(filters.keeps_negatives),
             amplifies=bool(shifts.max() >= (0 if filters.keeps_negatives else 1)),
-            exceeds_16_bits=bool((wraps | (results > _ROOM_IN_16_BITS)).any()),
+            exceeds_16_bits=bool((wraps | (results + offset > _ROOM_IN_16_BITS)).any()),
             lanes=min(count, LANES),
         )
 

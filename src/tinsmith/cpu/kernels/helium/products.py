@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tinsmith.cpu.kernels.exact_forms import Filters
 from tinsmith.cpu.kernels.helium.filter_groups import SCALING, SCALING_BYTES, Ending
 from tinsmith.cpu.kernels.helium.routines import (
     LANES,
@@ -15,6 +16,7 @@ from tinsmith.cpu.kernels.helium.routines import (
     move_cost,
     specialised,
 )
+from tinsmith.cpu.kernels.interface import Residual
 from tinsmith.ir import Array
 from tinsmith.program.code import Routine
 
@@ -24,6 +26,23 @@ _STEPS_OUTSIDE_LOOP = 3
 _STEPS_AT_OFFSETS = 8
 """The weights of so many steps are within reach of a pointer that stays put."""
 _HELD_INPUT_VECTORS = 5
+_HALF_LANE_BITS = 16
+_LARGEST_UNSIGNED_ZERO_POINT = 255
+
+
+def can_add(filters: Filters, count: int, residual: Residual) -> bool:
+    """Whether a product of `count` filters can go on into the ADD.
+
+    A short product has no registers left for it, and the other cases would cost what it saves.
+    """
+    ending = Ending.of(filters, count, _LARGEST_UNSIGNED_ZERO_POINT)
+    return (
+        filters.weights.shape[1] > VECTOR_BYTES
+        and ending.lanes == LANES
+        and filters.limits == (-128, 127)
+        and not ending.exceeds_16_bits
+        and residual.form.shift >= _HALF_LANE_BITS
+    )
 
 
 def weight_vectors(weights: Array, depth: int) -> Array:
@@ -45,6 +64,12 @@ class Product:
     output_step: int
     ending: Ending
     takes_odd_counts: bool
+    residual: Residual | None = None
+
+    @property
+    def writes_outputs_once(self) -> bool:
+        """A last group that is not full repeats filters of the one before."""
+        return self.filters % LANES == 0
 
     @property
     def steps(self) -> int:
@@ -64,10 +89,10 @@ class Product:
             return self._routine("short_product", 150 + 4 * self.ending.instructions)
         repeats = _repeats(self.steps)
         written = self.steps - max(repeats - 1, 0) * _LOOP_STEPS
-        instructions = (14 + 9 * self.takes_odd_counts) * written + 3 * self.ending.instructions
+        instructions = (14 + 9 * self.takes_odd_counts) * written + 3 * self._ending_instructions
         return self._routine(
             "product",
-            120 + 4 * instructions,
+            120 + 4 * instructions + 60 * bool(self.residual),
             moves=increments(chunk_starts(self.depth), 2 * self.patch_step),
             repeats=repeats,
             loop_steps=_LOOP_STEPS,
@@ -76,7 +101,7 @@ class Product:
         )
 
     def instructions(self, patches: int) -> float:
-        ending = self.ending.instructions + move_cost(self.output_step)
+        ending = self._ending_instructions + move_cost(self.output_step)
         if self.steps == 1:
             each = 6 + (self.depth < VECTOR_BYTES) + move_cost(self.patch_step) + ending
             return 10 + self.groups * (12 + patches * (each + self.ending.needs_spare_register))
@@ -85,9 +110,19 @@ class Product:
         jump = move_cost(2 * self.patch_step - self.depth + VECTOR_BYTES)
         pair = 14 * self.steps + 2 * (ending + jump) + looping
         single = 9 * self.steps + ending + looping - 2
-        return 14 + self.groups * (
-            16 + 3 * self.takes_odd_counts + patches // 2 * pair + patches % 2 * single
-        )
+        entry, each_group = 14, 16 + 3 * self.takes_odd_counts
+        if self.residual:
+            # The ADD takes the registers that otherwise hold two vectors of weights.
+            entry, each_group = entry + 14, each_group - 2
+            pair, single = pair + 4 + move_cost(self.output_step), single + 4
+        return entry + self.groups * (each_group + patches // 2 * pair + patches % 2 * single)
+
+    @property
+    def _ending_instructions(self) -> int:
+        if self.residual is None:
+            return self.ending.instructions
+        low, high = self.residual.limits
+        return self.ending.instructions + 5 + 2 * ((low > -128) + (high < 127))
 
     def _routine(self, template: str, code_bytes: int, **parameters: object) -> Routine:
         return specialised(
@@ -101,6 +136,8 @@ class Product:
             patch_step=self.patch_step,
             output_step=self.output_step,
             ending=self.ending,
+            add=self.residual and self.residual.form,
+            add_limits=self.residual and self.residual.limits,
             **parameters,
         )
 

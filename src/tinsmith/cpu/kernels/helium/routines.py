@@ -16,6 +16,12 @@ def routine(name: str, code_bytes: int, *needs: Routine) -> Routine:
     return Routine(f"helium_{name}", _path(name), {}, needs, code_bytes=code_bytes)
 
 
+def driver(name: str, code_bytes: int, *needs: Routine, adds: bool) -> Routine:
+    """One that calls a product, and passes it a skip if it `adds`."""
+    full_name = f"helium_{name}{'_adding' * adds}"
+    return Routine(full_name, _path(name), {"adds": adds}, needs, code_bytes=code_bytes)
+
+
 def specialised(template: str, code_bytes: int, *needs: Routine, **parameters: object) -> Routine:
     """Layers that agree in all the parameters share the routine."""
     digest = zlib.crc32(repr(sorted(parameters.items())).encode())

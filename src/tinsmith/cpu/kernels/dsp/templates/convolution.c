@@ -1,7 +1,7 @@
 {% set across = layout.runs // layout.rows %}
 typedef struct {
-    products_t products;
-    multiply_t *multiply[{{ lanes }}]; /* by the number of pixels, less one */
+    {{ "adding_" if adds }}products_t products;
+    {{ "adding_" if adds }}multiply_t *multiply[{{ lanes }}]; /* by the number of pixels, less one */
     window_t window;
     int32_t input_channels, input_zero_point;
     int32_t first_inside, end_inside;    /* the output columns that read no padding beside them */
@@ -51,7 +51,7 @@ KERNEL void {{ name }}_edge(const {{ name }}_t *layer, const int8_t *input, cons
 
 {% endif %}
 /* A convolution, {{ lanes }} pixel{{ "s" if lanes > 1 }} at a time; a block of pixels may continue on the next row. */
-KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, {{ "const int8_t *skip, " if adds }}int8_t *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_t *const window = &layer->window;
@@ -63,6 +63,9 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *o
 
     input += layer->input_offset;
     output += layer->output_offset;
+{% if adds %}
+    skip += layer->output_offset;
+{% endif %}
     for (int32_t y = first_row; y < end_row; y++) {
         taps_t down = taps_inside(&window->rows, y);
         down.position -= top;
@@ -91,15 +94,18 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *o
 {% endif %}
             column += 2;
             if (column == columns + {{ 2 * lanes }}) {
-                layer->multiply[{{ lanes - 1 }}](&layer->products, columns, output);
+                layer->multiply[{{ lanes - 1 }}](&layer->products, columns, output{{ ", skip" if adds }});
                 output += {{ lanes }} * layer->products.output_stride;
+{% if adds %}
+                skip += {{ lanes }} * layer->products.output_stride;
+{% endif %}
                 column = columns;
             }
         }
     }
 {% if lanes > 1 %}
     if (column != columns) {
-        layer->multiply[(column - columns) / 2 - 1](&layer->products, columns, output);
+        layer->multiply[(column - columns) / 2 - 1](&layer->products, columns, output{{ ", skip" if adds }});
     }
 {% endif %}
 }

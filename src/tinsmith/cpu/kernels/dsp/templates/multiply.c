@@ -1,12 +1,62 @@
 {% import "cpu/kernels/dsp/templates/assembly.c" as assembly %}
 {% import "cpu/kernels/dsp/templates/product_loop.c" as product_loop %}
 {% set places = ["[r1], #1", "[r1, r2]", "[r1, r2, lsl #1]"] %}
+{% set parameters = [
+    "const %sproducts_t *products" | format("adding_" if block.add_shift else ""),
+    "const %s *columns" | format(block.column_type),
+    "int8_t *output",
+] + (["const int8_t *skip"] if block.add_shift else []) %}
+{% macro add_skip(sums) %}
+{% for pixel in range(block.pixels) | reverse %}
+ldrsb r7, {{ ["[r2], #1", "[r2, r3]", "[r2, r3, lsl #1]"][pixel] }}
+mla {{ sums[pixel] }}, {{ sums[pixel] }}, r4, r6
+mla r7, r7, r5, {{ sums[pixel] }}
+ssat r7, #8, r7, asr #{{ block.add_shift }}
+strb r7, {{ places[pixel] | replace("r2", "r3") }}
+{% endfor %}
+{% endmacro %}
+{% macro plain_result(filter, sum, shift) %}
+{% set result = "finish(%s, scaling[%d], scaling[%d], %s, %d)" | format(sum, 2 * filter, 2 * filter + 1, shift, block.negative_step) %}
+{{ "add_skip(products, %s, skips[%d], %d)" | format(result, filter, block.add_shift) if block.add_shift else result }}
+{%- endmacro %}
 /* All outputs of {{ block.pixels }} of {{ block.lanes }} columns. A weight word as it stands gives 256 * first sum + second
  * sum, so only the second filter's weights need unpacking. A record ends with a multiplier and an
  * addend for each filter, and a word of bytes: two shifts, and whether another record follows. */
 #if USE_DSP
-{% call assembly.function(name, ["const products_t *products", "const %s *columns" | format(block.column_type), "int8_t *output"]) %}
+{% call assembly.function(name, parameters) %}
 push {r4-r11, lr}
+{% if block.add_shift %}
+ldm r0, {r0, r4-r8}
+add r9, r1, r8
+mov r8, r1
+@ The output, the skip, their stride, the ADD's three constants, and both ends of the columns.
+push {r2-r9}
+mov r2, r9
+1:
+{{ product_loop.sums(block) }}
+ldm r0!, {r3-r7}
+@ Both filters are finished first, which frees the registers for the ADD.
+{% for sum in block.first_sums %}
+{{ "subs" if block.negative_step else "sub" }} {{ sum }}, {{ sum }}, {{ block.second_sums[loop.index0] }}
+{{ assembly.finish(sum, "r3", "r4", "r7", block.negative_step) }}
+{% endfor %}
+lsrs r7, r7, #8
+{% for sum in block.second_sums %}
+{{ "lsls" if block.negative_step else "lsl" }} {{ sum }}, {{ sum }}, #8
+{{ assembly.finish(sum, "r5", "r6", "r7", block.negative_step) }}
+{% endfor %}
+@ Zero if an odd number of filters ends here, and carry if another record follows.
+lsls r7, r7, #24
+ldm sp, {r1-r6}
+{{ add_skip(block.first_sums) }}
+beq 4f
+{{ add_skip(block.second_sums) }}
+strd r1, r2, [sp]
+ldrd r1, r2, [sp, #24]
+bcs 1b
+4:
+add sp, #32
+{% else %}
 mov r3, r2
 ldm r0, {r0, r4, r5}
 add r2, r1, r5
@@ -37,17 +87,21 @@ lsrs r7, r7, #8
 bne 1b
 4:
 add sp, #16
+{% endif %}
 pop {r4-r11, pc}
 {% endcall %}
 
 #else
-static void {{ name }}(const products_t *products, const {{ block.column_type }} *columns, int8_t *output)
+static void {{ name }}({{ parameters | join(", ") }})
 {
     const int32_t words = products->column_bytes / {{ block.bytes_per_word }};
-    for (const uint32_t *record = products->records;; record += words + 7, output += 2) {
+    for (const uint32_t *record = products->records;; record += words + 7, output += 2{{ ", skip += 2" if block.add_shift }}) {
         const uint32_t *const scaling = record + 2 + words, shifts = scaling[4];
         for (int32_t pixel = 0; pixel < {{ block.pixels }}; pixel++) {
             int8_t *const results = output + pixel * products->output_stride;
+{% if block.add_shift %}
+            const int8_t *const skips = skip + pixel * products->output_stride;
+{% endif %}
             uint32_t both = record[0], second = record[1];
             for (int32_t i = 0; i < words; i++) {
                 {{ product_loop.plain_values(block) }}
@@ -55,9 +109,9 @@ static void {{ name }}(const products_t *products, const {{ block.column_type }}
                 both += (uint32_t)(values[0] * low_half(weights) + values[1] * high_half(weights));
                 second += (uint32_t)(values[0] * (int8_t)weights + values[1] * (int8_t)(weights >> 16));
             }
-            results[0] = finish(both - second, scaling[0], scaling[1], shifts, {{ block.negative_step }});
+            results[0] = {{ plain_result(0, "both - second", "shifts") }};
             if (shifts >> 8) {
-                results[1] = finish(second << 8, scaling[2], scaling[3], shifts >> 8, {{ block.negative_step }});
+                results[1] = {{ plain_result(1, "second << 8", "shifts >> 8") }};
             }
         }
         if (shifts >> 16 == 0) {

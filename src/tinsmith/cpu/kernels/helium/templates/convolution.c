@@ -2,17 +2,17 @@
  * one cell, or as many as the window is wide. A grouped convolution is done in parts. */
 typedef struct {
     window_t window;
-    void (*product)(const int8_t *patches, int8_t *output, const int8_t *groups, int32_t count);
+    void (*product)(const int8_t *patches, int8_t *output, const int8_t *groups, int32_t count{{ ", const int8_t *skip" if adds }});
     void (*copy_cells)(int8_t *target, const int8_t *source, int32_t cells, int32_t rows);
     const int8_t *groups;
     int32_t input_channels, output_channels, zero_point, parts, part_bytes;
     int32_t column_bytes, cell_bytes, run_columns, cell_stride, cells_per_patch, cells_per_pixel;
     int32_t pieces; /* of a cell, if the window's columns are not neighbours in memory */
     int32_t tile_pixels;
-} helium_convolution_t;
+} {{ name }}_t;
 
 /* For a cell that reaches past the left or the right of the input. */
-KERNEL void helium_copy_edge(const helium_convolution_t *layer, int8_t *runs, const int8_t *row,
+KERNEL void {{ name }}_edge(const {{ name }}_t *layer, int8_t *runs, const int8_t *row,
                              int32_t column, int32_t rows)
 {
     const int32_t width = layer->window.columns.input, run_bytes = layer->run_columns * layer->column_bytes;
@@ -28,16 +28,16 @@ KERNEL void helium_copy_edge(const helium_convolution_t *layer, int8_t *runs, co
 }
 
 /* `runs` is where the first row's run goes in the first cell, which starts at `column`. */
-KERNEL void helium_copy_windows(const helium_convolution_t *layer, int8_t *runs, const int8_t *row,
+KERNEL void {{ name }}_windows(const {{ name }}_t *layer, int8_t *runs, const int8_t *row,
                                 int32_t column, int32_t rows, int32_t cells)
 {
     const int32_t stride = layer->cell_stride, last_whole = layer->window.columns.input - layer->run_columns;
 
     for (; cells > 0 && column + (cells - 1) * stride > last_whole; cells--) {
-        helium_copy_edge(layer, runs + (cells - 1) * layer->cell_bytes, row, column + (cells - 1) * stride, rows);
+        {{ name }}_edge(layer, runs + (cells - 1) * layer->cell_bytes, row, column + (cells - 1) * stride, rows);
     }
     for (; cells > 0 && column < 0; column += stride) {
-        helium_copy_edge(layer, runs, row, column, rows);
+        {{ name }}_edge(layer, runs, row, column, rows);
         runs += --cells > 0 ? layer->cell_bytes : 0;
     }
     if (cells > 0) {
@@ -45,7 +45,7 @@ KERNEL void helium_copy_windows(const helium_convolution_t *layer, int8_t *runs,
     }
 }
 
-KERNEL void helium_convolution(const helium_convolution_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, {{ "const int8_t *skip, " if adds }}int8_t *output,
                                int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_axis_t *const columns = &layer->window.columns;
@@ -67,13 +67,13 @@ KERNEL void helium_convolution(const helium_convolution_t *layer, const int8_t *
                     helium_fill(target, layer->zero_point, cells * layer->cell_bytes);
                 }
                 for (int32_t piece = 0; piece < layer->pieces && down.count > 0; piece++) {
-                    helium_copy_windows(layer, target + (piece * taps + down.first) * run_bytes, input + row,
+                    {{ name }}_windows(layer, target + (piece * taps + down.first) * run_bytes, input + row,
                                         x * columns->stride - columns->padding + piece * columns->dilation, down.count, cells);
                 }
 
                 waiting += pixels;
                 if (waiting == layer->tile_pixels || layer->cells_per_patch > 1 || (x + pixels == width && y + 1 == end_row)) {
-                    layer->product((const int8_t *)scratch, results, layer->groups + part * layer->part_bytes, waiting);
+                    layer->product((const int8_t *)scratch, results, layer->groups + part * layer->part_bytes, waiting{{ ", skip + (results - output)" if adds }});
                     results += waiting * layer->output_channels;
                     waiting = 0;
                 }

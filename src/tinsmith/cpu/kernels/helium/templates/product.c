@@ -4,13 +4,16 @@
 {% import "cpu/kernels/helium/templates/assembly.jinja" as asm %}
 {% import "cpu/kernels/helium/templates/ending.jinja" as end %}
 {% set sums = (("r0", "r2", "r4", "r6"), ("r8", "r10", "r12", "lr")) %}
+{% set held = 0 if add else 2 %}
+{% set zero_point = ending.zero_point + 128 if add else ending.zero_point % 65536 %}
+{% set arguments_at = 76 if add else 64 %}
 
 {% macro multiply(step, patch_count) %}
 {% for lane in range(4) %}
-{% set is_held = step == 0 and lane < 2 %}
+{% set is_held = step == 0 and lane < held %}
 {% set weights = "q%d" % (3 + lane if is_held else 2) %}
 {% if not is_held %}
-vldrw.u32 q2, {{ "[r5, #%d]" % (64 * step + 16 * lane - 32) if at_offsets else "[r5], #16" }}
+vldrw.u32 q2, {{ "[r5, #%d]" % (64 * step + 16 * (lane - held)) if at_offsets else "[r5], #16" }}
 {% endif %}
 {% for patch in range(patch_count) %}
 {% if lane == 0 %}
@@ -31,18 +34,26 @@ vmladav{{ "a" if step else "" }}.s8 {{ sums[patch][lane] }}, q{{ patch }}, {{ we
 {% endfor %}
 subs r11, r11, #1
 bne 9b
-{{ asm.constant("r11", ending.zero_point % 65536) }}
+{{ asm.constant("r11", zero_point) }}
 {% endif %}
 {% for step in range(1 + repeats * loop_steps, steps) %}
 {{ multiply(step, patch_count) }}
 {% endfor %}
-{{ "" if at_offsets else asm.advance("r5", 32 - 64 * steps) }}
+{{ "" if at_offsets else asm.advance("r5", 16 * held - 64 * steps) }}
 {% for patch in range(patch_count) %}
 {% set value = "q%d" % patch %}
 {{ end.gather_sums(value, sums[patch]) }}
 vadd.i32 {{ value }}, {{ value }}, q5
 {{ end.scale(ending, value, "q6", "q2") }}
+{% if add %}
+{% if loop.first %}
+ldm sp, {r0, r4, r6}
+add r0, r7
+{% endif %}
+{{ end.add_and_store(add, add_limits, value, "q2", 0 if loop.last else output_step, output_step) }}
+{% else %}
 {{ end.store(ending, value, "r11", "q2", "r7", output_step) }}
+{% endif %}
 {% endfor %}
 {% endmacro %}
 
@@ -52,17 +63,29 @@ mov r12, r2
 push {r0-r11, lr} @ the arguments, with the groups' end
 vpush {d8-d15}
 mov r5, r12
-{{ "" if repeats else asm.constant("r11", ending.zero_point % 65536) }}
+{% if add %}
+ldr r0, [sp, #116] @ the skip
+sub r0, r0, r1
+{{ asm.constant("r4", add.multipliers[1]) }}
+vdup.32 q3, r4
+vmov.i32 q4, #0
+{{ asm.constant("r4", add.multipliers[0]) }}
+{{ asm.constant("r6", add.addend - 128 * add.multipliers[0]) }}
+push {r0, r4, r6} @ how far the skip is from the output, and the ADD's other constants
+{% endif %}
+{{ "" if repeats else asm.constant("r11", zero_point) }}
 1: @ each group
+{% if held %}
 vldrw.u32 q3, [r5], #16 @ there is room to hold two vectors of weights
 vldrw.u32 q4, [r5], #16
-{{ asm.offset("r0", "r5", 64 * steps - 32) }}
+{% endif %}
+{{ asm.offset("r0", "r5", 64 * steps - 16 * held) }}
 {{ end.load_scaling("r0") }}
 ldr r0, [r0]
-ldrd r1, r7, [sp, #64]
+ldrd r1, r7, [sp, #{{ arguments_at }}]
 add r7, r0
 {{ asm.offset("r3", "r1", patch_step) }}
-ldr r9, [sp, #76]
+ldr r9, [sp, #{{ arguments_at + 12 }}]
 subs r9, r9, #2
 {% if takes_odd_counts %}
 bmi 3f
@@ -79,10 +102,11 @@ bne 4f
 {{ compute(1) }}
 4:
 {% endif %}
-{{ asm.advance("r5", group_bytes - 32) }}
-ldr r0, [sp, #72]
+{{ asm.advance("r5", group_bytes - 16 * held) }}
+ldr r0, [sp, #{{ arguments_at + 8 }}]
 cmp r5, r0
 bne 1b
+{{ "add sp, #12" if add }}
 vpop {d8-d15}
 add sp, #16
 pop {r4-r11, pc}

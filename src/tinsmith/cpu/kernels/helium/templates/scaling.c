@@ -16,11 +16,16 @@ static inline uint32_t helium_dot(const int8_t *values, const int8_t *weights, i
     return (uint32_t)sum;
 }
 
+static inline int32_t helium_filter(const int8_t *scaling, int32_t lane)
+{
+    return (int32_t)helium_word(scaling + 36) + lane;
+}
+
 static void helium_store(int8_t *pixel, const int8_t *scaling, int32_t lane, uint32_t sum,
                          int32_t zero_point, int32_t low, int32_t high)
 {
     const int32_t biased = (int32_t)(sum + helium_word(scaling + 4 * lane));
     const int32_t scaled = rescale(biased, (int32_t)helium_word(scaling + 16 + 4 * lane), scaling[32 + lane]);
-    pixel[(int32_t)helium_word(scaling + 36) + lane] = (int8_t)(clamp(scaled, low - zero_point, high - zero_point) + zero_point);
+    pixel[helium_filter(scaling, lane)] = (int8_t)(clamp(scaled, low - zero_point, high - zero_point) + zero_point);
 }
 #endif
