@@ -177,6 +177,11 @@ def test_a_miscompile_that_we_do_not_know_moves_to_the_cpu(miscompiled, tmp_path
         build(miscompiled, tmp_path)
 
 
+def _centred_on_zero(net, source):
+    net.quantization = lambda **_: Quantization.per_tensor(0.05, 0)
+    return net.conv(source, 8)
+
+
 def _to_uint8(net, tensor):
     shifted = Quantization((tensor.scale,), (tensor.zero_point + 128,))
     return net.apply(ops.Quantize(), tensor, quantization=shifted, dtype=np.uint8)
@@ -185,7 +190,7 @@ def _to_uint8(net, tensor):
 @pytest.mark.parametrize(
     ("batch", "layers"),
     [
-        (1, lambda net, x: _to_uint8(net, net.depthwise(x, (1, 1)))),
+        (1, lambda net, x: _to_uint8(net, _centred_on_zero(net, x))),
         (1, lambda net, x: _to_uint8(net, net.apply(ops.Transpose((0, 2, 3, 1)), x))),
         (
             1,

@@ -29,12 +29,17 @@ def _known_miscompile(node: Node, maker: Node | None) -> str | None:
         return "a slice of a batch of images"
     if isinstance(operator, ops.Transpose) and is_unsigned:
         return "a transpose of uint8 values"
-    if maker is None or not isinstance(maker.operator, ops.DepthwiseConv2D):
+    if maker is None or not isinstance(maker.operator, ops.Weighted):
         return None
-    if isinstance(operator, ops.Pad) and 1 < maker.input.channels < maker.output.channels:
+    multiplies = isinstance(maker.operator, ops.DepthwiseConv2D) and (
+        1 < maker.input.channels < maker.output.channels
+    )
+    if isinstance(operator, ops.Pad) and multiplies:
         return "padding after a depthwise layer with a multiplier"
-    if isinstance(operator, ops.Quantize) and is_unsigned and maker.inputs[1].shape[1:3] == (1, 1):
-        return "a change to uint8 after a 1x1 depthwise layer"
+    # Vela fuses the two, and goes on clamping at int8's 127.
+    is_fused = node.input.zero_point == 0 and maker.operator.activation == ops.Activation.NONE
+    if isinstance(operator, ops.Quantize) and is_unsigned and is_fused:
+        return "a change to uint8 from a zero point of 0"
     return None
 
 
