@@ -1,4 +1,4 @@
-"""Byte counts as people write them."""
+"""Byte counts: reading them as people write them, and rounding them up."""
 
 import re
 
@@ -16,3 +16,7 @@ def parse_size(value: object) -> int:
     if not match:
         raise ValueError(f"{value!r} is not a size such as 65536, 64K or 1.5M")
     return int(float(match[1]) * _UNITS[match[2] or ""])
+
+
+def align(offset: int, alignment: int) -> int:
+    return -(-offset // alignment) * alignment

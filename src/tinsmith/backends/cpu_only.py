@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tinsmith.boards.target import Target
 from tinsmith.cpu.fused_adds import FUSE_ADD
+from tinsmith.cpu.kernels.catalog import SIMD_CHANNELS
 from tinsmith.cpu.scheduler import cpu_placement, schedule
 from tinsmith.errors import refusal
 from tinsmith.formats.source import Model
@@ -17,8 +18,6 @@ from tinsmith.passes.unused_layers import REMOVE_UNUSED_LAYERS
 from tinsmith.program.model import Program
 from tinsmith.program.options import Options
 
-_SIMD_CHANNELS = 4
-
 
 @dataclass(frozen=True)
 class CpuOnly:
@@ -27,7 +26,7 @@ class CpuOnly:
 
     @property
     def passes(self) -> Sequence[Pass]:
-        return (REMOVE_UNUSED_LAYERS, FOLD_PADDING, dead_channel_pass(_SIMD_CHANNELS))
+        return (REMOVE_UNUSED_LAYERS, FOLD_PADDING, dead_channel_pass(SIMD_CHANNELS))
 
     def lower(self, model: Model, optimized: Graph, options: Options) -> Program:
         if model.is_vendor_compiled:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from tinsmith.boards.cores import CORES, Core
-from tinsmith.sizes import parse_size
+from tinsmith.sizes import align, parse_size
 
 FORMAT_VERSION = 1
 _ADDRESS_SPACE = 2**32
@@ -86,7 +86,7 @@ class Target(Section):
         memories = dict(self.memories)
         for name, size in needs.items():
             if size > memories[name].size:
-                grown = -(-size // _PAGE_BYTES) * _PAGE_BYTES
+                grown = align(size, _PAGE_BYTES)
                 memories[name] = memories[name].model_copy(update={"size": grown})
         return self.model_copy(update={"memories": memories})
 

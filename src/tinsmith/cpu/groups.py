@@ -9,7 +9,7 @@ from tinsmith.cpu.units import Banded, ForeignUnit
 from tinsmith.cpu.views import TENSOR_ALIGNMENT
 from tinsmith.cpu.workload import Workload
 from tinsmith.ir import Tensor
-from tinsmith.planning.blocks import Interval, align, least_span
+from tinsmith.planning.blocks import Interval, least_span
 from tinsmith.planning.row_costs import (
     Replacement,
     furthest_offset,
@@ -18,6 +18,7 @@ from tinsmith.planning.row_costs import (
     tallies,
 )
 from tinsmith.planning.rows import Stage
+from tinsmith.sizes import align
 
 CALL_INSTRUCTIONS = 30
 _SLIDE_INSTRUCTIONS_PER_BYTE = {True: 0.5, False: 6.0}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from tinsmith.boards.target import Memory, Target
 from tinsmith.simulators.bus import DeviceError, MemoryBank
+from tinsmith.sizes import align
 
 PAGE_BYTES = 4096
 LINE_BYTES = 32
@@ -35,7 +36,7 @@ class SystemMemory:
         noise = np.frombuffer(np.random.default_rng(0).bytes(_NOISY_BYTES), np.uint8)
         self.regions = []
         for name, memory in target.memories.items():
-            size = -(-memory.size // PAGE_BYTES) * PAGE_BYTES
+            size = align(memory.size, PAGE_BYTES)
             data = np.zeros(size, np.uint8)
             data[:_NOISY_BYTES] = noise[:size]
             flags = np.zeros(size, bool), np.zeros(size, bool)

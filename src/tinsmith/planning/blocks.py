@@ -26,10 +26,6 @@ class Allocation:
     lower_bound: int
 
 
-def align(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
-
-
 def least_span(first: int, second: int, forbidden: Sequence[Interval]) -> int:
     """The fewest bytes for blocks of these sizes, if the second's relative offset is limited."""
     distances = {0, *(end for interval in forbidden for end in interval)}

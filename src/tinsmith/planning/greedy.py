@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from tinsmith.planning.blocks import Allocation, AllocationProblem, Block, Interval, align
+from tinsmith.planning.blocks import Allocation, AllocationProblem, Block, Interval
+from tinsmith.sizes import align
 
 _REPAIR_ROUNDS = 24
 

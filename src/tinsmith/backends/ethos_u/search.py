@@ -8,9 +8,9 @@ import numpy as np
 
 from tinsmith.backends.ethos_u.vela import Request, VelaResult, run_vela
 from tinsmith.backends.ethos_u.vela_settings import VelaSettings
-from tinsmith.planning.blocks import align
 from tinsmith.program.options import Options
 from tinsmith.progress import announce
+from tinsmith.sizes import align
 
 ARENA_ALIGNMENT = 32
 """A cache line, so that invalidating the arena spares its neighbours."""

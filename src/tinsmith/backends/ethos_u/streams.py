@@ -14,11 +14,11 @@ from tinsmith.cpu.scheduler import schedule
 from tinsmith.cpu.units import Foreign
 from tinsmith.formats.ethos_u_payload import Payload, parse_payload
 from tinsmith.ir import Graph, Node, Tensor
-from tinsmith.planning.blocks import align
 from tinsmith.program.actions import Access, Address, Job
 from tinsmith.program.code import Constant, TemplateFile
 from tinsmith.program.model import NpuPart, Schedule
 from tinsmith.program.options import Options
+from tinsmith.sizes import align
 
 _BUS_ALIGNMENT = 16
 _FAST_REGION = 2

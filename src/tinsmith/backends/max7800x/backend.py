@@ -12,6 +12,7 @@ from tinsmith.backends.max7800x.jobs import OWN_PASSES, NpuJob, compile_jobs
 from tinsmith.backends.max7800x.partition import Partition, Stretch, has_chip_arithmetic, partition
 from tinsmith.backends.max7800x.transfers import foreign_work
 from tinsmith.boards.target import Target
+from tinsmith.cpu.kernels.catalog import SIMD_CHANNELS
 from tinsmith.cpu.scheduler import cpu_placement, schedule
 from tinsmith.errors import TinsmithError, refusal
 from tinsmith.formats.ai8x.hints import NetworkHints
@@ -23,8 +24,6 @@ from tinsmith.passes.padding import FOLD_PADDING
 from tinsmith.passes.unused_layers import REMOVE_UNUSED_LAYERS
 from tinsmith.program.model import NpuPart, Program, Schedule
 from tinsmith.program.options import Options
-
-_SIMD_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -167,7 +166,7 @@ def _streamed(outline: Graph) -> tuple[dict[Tensor, int], dict[Tensor, int]]:
 def _without_dead_channels(graph: Graph) -> Graph:
     """The accelerator gains from each channel less; the CPU's kernels take several at a time."""
     is_for_npu = any(map(has_chip_arithmetic, graph.nodes))
-    return remove_dead_channels(graph, 1 if is_for_npu else _SIMD_CHANNELS)
+    return remove_dead_channels(graph, 1 if is_for_npu else SIMD_CHANNELS)
 
 
 def create(target: Target, options: Options) -> Max7800x:

@@ -4,6 +4,9 @@ from tinsmith.boards.cores import Simd
 from tinsmith.cpu.kernels import ai8x, dsp, helium, portable
 from tinsmith.cpu.kernels.interface import Family, Kernel, Site
 
+SIMD_CHANNELS = 4
+"""The fast kernels take channels this many at a time."""
+
 _FAMILIES: dict[Simd, tuple[Family, ...]] = {
     "none": (portable.kernels,),
     "dsp": (portable.kernels, dsp.kernels),

@@ -1,6 +1,7 @@
 """Moves a target's memories into the board's large RAM, keeping their sizes and permissions."""
 
 from tinsmith.boards.target import Target
+from tinsmith.sizes import align
 
 RAM = range(0x6000_0000, 0xE000_0000)
 _INTERRUPTS = 128
@@ -20,7 +21,7 @@ def relocated(target: Target) -> Target | None:
     memories, end = {}, RAM.start
     for name, memory in target.memories.items():
         if name in used:
-            start = (-(-end // _GAP_BYTES) + 1) * _GAP_BYTES
+            start = align(end, _GAP_BYTES) + _GAP_BYTES
             moved = {"address": start, "npu_address": memory.bus_address}
             memories[name] = memory.model_copy(update={**moved, "cached": False, "aliases": ()})
             end = start + memory.size

@@ -23,6 +23,7 @@ from tinsmith.emulation.unicorn_engine.system_control import (
     SystemControl,
 )
 from tinsmith.simulators.bus import Device, DeviceError
+from tinsmith.sizes import align
 
 _MODELS = {
     "cortex-m0plus": arm.UC_CPU_ARM_CORTEX_M0,
@@ -145,7 +146,7 @@ class CortexM:
             memory = region.memory
             access = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE * memory.writable
             access |= unicorn.UC_PROT_EXEC * (region.name == code_name)
-            size = -(-memory.size // 1024) * 1024
+            size = align(memory.size, 1024)
             self._engine.mem_map_ptr(memory.address, size, access, region.data.ctypes.data)
             if memory.writable and memory.npu_ports:
                 self._watchers.append(WriteWatcher(self._engine, region))
@@ -161,7 +162,7 @@ class CortexM:
 
         for window in device.windows:
             base = window.start - window.start % 1024
-            size = -(-(window.stop - base) // 1024) * 1024
+            size = align(window.stop - base, 1024)
             self._engine.mmio_map(base, size, self._guarded(read), base, self._guarded(write), base)
 
     def _on_exception(self, engine: unicorn.Uc, number: int, _: None) -> None:

@@ -1,5 +1,4 @@
 {% set io_parameter = ", const callbacks_t *io" if program.uses_callbacks else "" %}
-{% set io = ", &io" if program.uses_callbacks else "" %}
 /* {{ banner }} */
 #include "{{ lib }}.h"
 
