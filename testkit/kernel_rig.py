@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from testkit.processors import processor
-from tinsmith.ir import ops
+from tinsmith.ir import Tensor, ops
 from tinsmith.lowering import templating
 from tinsmith.lowering.cpu.units import CpuLayer
-from tinsmith.lowering.kernels.interface import FusedAdd, Kernel, Site
+from tinsmith.lowering.kernels.interface import FusedAdd, Kernel, RingInput, Site, StateRing
 from tinsmith.lowering.kernels.registry import candidates
 from tinsmith.lowering.program.code import Constant, add_dependencies
 from tinsmith.lowering.targets.catalog import load_target
@@ -46,19 +46,47 @@ def sites_of(nodes):
     return sites
 
 
-def rig_files(nodes, simd, seed=0, inputs=None):
+def move_to_ring(site, values, random):
+    """The site and its operands' values, with its input's rows spread over a ring and frames."""
+    image = values[0]
+    rows = image.reshape(image.shape[1], -1)
+    hop, is_newest_first = int(random.integers(1, len(rows))), bool(random.integers(2))
+    frames, kept = (rows[:hop], rows[hop:]) if is_newest_first else (rows[-hop:], rows[:-hop])
+    position = random.integers(len(kept))
+    stored = np.hstack(
+        [np.uint32([position]).view("u1"), np.roll(kept, position, 0).ravel().view("u1")]
+    )
+    memory = Tensor("ring", stored.shape, stored.dtype)
+    window = RingInput(
+        StateRing(memory, len(kept), rows[0].nbytes, is_newest_first),
+        replace(site.node.input, shape=frames.shape),
+        first_row=-hop * is_newest_first,
+        row_size=rows.shape[1],
+    )
+    return replace(site, ring_input=window), [frames, stored, *values[len(site.node.inputs) :]]
+
+
+def rig_files(nodes, simd, seed=0, inputs=None, on_ring=False):
     """The C files of a program that exits with 0 only if every kernel is right."""
     random = np.random.default_rng(seed)
     trials, routines, data, draw = [], [], [], inputs or _input
     for number, unnumbered in enumerate(sites_of(nodes)):
         node = unnumbered.node
-        values = [t.values if t.is_constant else draw(t, random) for t in unnumbered.operands]
+        drawn = {t: t.values if t.is_constant else draw(t, random) for t in unnumbered.operands}
+        values = [drawn[tensor] for tensor in unnumbered.operands]
         expected, *further = (
             Constant(f"expected_{number}_{position}", result)
             for position, result in enumerate(_reference(unnumbered, values))
         )
         operands, tolerance = {}, _tolerance(node, values)
-        for choice in range(len(_all_candidates(unnumbered, processor(simd)))):
+        if on_ring:
+            if not isinstance(node.operator, ops.Convolution | ops.Pool):
+                continue
+            unnumbered, values = move_to_ring(unnumbered, values, random)
+            assert unnumbered.residual or candidates(unnumbered, processor(simd)), node.operator
+        offered = _all_candidates(unnumbered, processor(simd))
+        assert len({kernel.inputs for kernel in offered}) <= 1, f"{node.operator}: unlike operands"
+        for choice in range(len(offered)):
             # Each choice gets its own index, as its constants are named by it.
             site = replace(unnumbered, index=100 * number + choice)
             kernel = _all_candidates(site, processor(simd))[choice]
@@ -94,6 +122,7 @@ def run_kernels(
     seed=0,
     inputs=None,
     core=None,
+    on_ring=False,
 ):
     """What the program printed about its failures; empty if there were none.
 
@@ -102,7 +131,8 @@ def run_kernels(
     target = load_target(str(target_name))
     board = load_target("cortex-m55") if core else target
     machine = choose_machine(board.with_room(_ROOM) if board.placement else board)
-    files = rig_files(nodes, target.processor, seed, inputs) | board_files(machine.target, "rig")
+    files = rig_files(nodes, target.processor, seed, inputs, on_ring)
+    files |= board_files(machine.target, "rig")
     write_files(folder, files)
     toolchain = Toolchain(core or machine.core, compiler, optimization)
     sources = [Source(folder / name, ("-Werror",)) for name in files if name.endswith(".c")]
@@ -112,9 +142,10 @@ def run_kernels(
     return outcome.failure or outcome.console + ("" if outcome.exit_status == 0 else "failed")
 
 
-def run_sanitized(nodes, simd, folder: Path, seed=0, level="1"):
+def run_sanitized(nodes, simd, folder: Path, seed=0, level="1", on_ring=False):
     """The exit status, output and errors of the same program on the host, under gcc's checks."""
-    write_files(folder, rig_files(nodes, simd, seed) | board_files(load_target("host"), "rig"))
+    files = rig_files(nodes, simd, seed, on_ring=on_ring)
+    write_files(folder, files | board_files(load_target("host"), "rig"))
     flags = "-std=c99 -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover"
     sources = folder.glob("*.c")
     subprocess.run(
@@ -126,7 +157,13 @@ def run_sanitized(nodes, simd, folder: Path, seed=0, level="1"):
 
 
 def _all_candidates(site, processor):
-    return [k for use in ("layer", "lavish", "frugal") for k in candidates(site, processor, use)]
+    uses = (
+        "layer",
+        "lavish",
+        "frugal",
+        *["shared_weights"] * bool(site.ring_input and not site.residual),
+    )
+    return [k for use in uses for k in candidates(site, processor, use)]
 
 
 def _reference(site, values):

@@ -6,7 +6,7 @@ import numpy as np
 
 from testkit.networks import Network
 from tinsmith.formats.graph_file import write_graph
-from tinsmith.ir import Node, Tensor, ops
+from tinsmith.ir import Node, Quantization, Tensor, ops
 
 
 class StateNetwork(Network):
@@ -29,18 +29,24 @@ class StateNetwork(Network):
     def reshape(self, source, *shape):
         return self.apply(ops.Reshape(shape), source)
 
-    def window(self, frames, rows, axis=1):
-        """The frames, after that many earlier ones."""
+    def window(self, frames, rows, axis=1, newest_first=False):
+        """The frames, and that many earlier ones."""
         old = self.state(frames, *frames.shape[:axis], rows, *frames.shape[axis + 1 :])
-        joined = self.apply(ops.Concatenation(axis=axis), old, frames)
-        self.next_values[old] = self.cut(joined, frames.shape[axis], rows, axis)
+        joined = self.apply(
+            ops.Concatenation(axis=axis), *(old, frames)[:: -1 if newest_first else 1]
+        )
+        self.next_values[old] = self.cut(
+            joined, 0 if newest_first else frames.shape[axis], rows, axis
+        )
         return joined
 
-    def whole_window(self, frames, rows, axis=1):
-        """That many rows, which end with the frames, and are all kept."""
+    def whole_window(self, frames, rows, axis=1, newest_first=False):
+        """That many rows, among them the frames, which are all kept."""
         old = self.state(frames, *frames.shape[:axis], rows, *frames.shape[axis + 1 :])
-        kept = self.cut(old, frames.shape[axis], rows - frames.shape[axis], axis)
-        self.next_values[old] = self.apply(ops.Concatenation(axis=axis), kept, frames)
+        hop = frames.shape[axis]
+        kept = self.cut(old, 0 if newest_first else hop, rows - hop, axis)
+        parts = (frames, kept) if newest_first else (kept, frames)
+        self.next_values[old] = self.apply(ops.Concatenation(axis=axis), *parts)
         return self.next_values[old]
 
     def filter(self, frames, taps, dilation=1, stride=1, channels=None):
@@ -50,6 +56,25 @@ class StateNetwork(Network):
         if channels:
             return self.conv(window, channels, (taps, 1), **settings)
         return self.depthwise(window, (taps, 1), **settings)
+
+    def attend(self, queries, keys, values, repeats=1):
+        """All are [1, heads, positions, width]. A head of the cache serves `repeats` heads."""
+
+        def repeat(cache):
+            _, heads, *rest = cache.shape
+            copies = self.apply(
+                ops.Tile((1, 1, repeats, 1, 1)), self.reshape(cache, 1, heads, 1, *rest)
+            )
+            return self.reshape(copies, 1, heads * repeats, *rest)
+
+        def multiply(x, y, adjoint_y):
+            y, result = repeat(y) if repeats > 1 else y, None
+            if x.dtype.kind != "f":
+                reach = np.iinfo(x.dtype).max * np.sqrt(x.channels)
+                result = Quantization((x.scale * y.scale * reach,), (3 * (x.dtype == np.int8),))
+            return self.apply(ops.BatchMatMul(adjoint_y=adjoint_y), x, y, quantization=result)
+
+        return multiply(multiply(queries, keys, True), values, False)
 
     def counter(self, *steps):
         """Indices that advance by those steps, and so run past the end of any axis."""
@@ -113,6 +138,18 @@ def add_caches(net, frames, between=lambda tensor: tensor):
     rows = net.apply(ops.Scatter(), *operands)
     net.next_values[table] = net.reshape(rows, 1, 4, 8)
     return net.dense(net.flatten(second), 3), net.dense(rows, 2), net.dense(table, 2)
+
+
+def add_cache_of_heads(net, positions, width, widens=False):
+    """Two heads, kept as [1, positions, heads, width]. Gives them as attention takes them."""
+    row = net.input(1, 1, 2, width)
+    cache = net.state(row, 1, positions, 2, width)
+    written = net.apply(ops.DynamicUpdateSlice(), cache, row, net.counter(0, 1, 0, 0))
+    net.next_values[cache] = written
+    if widens:
+        wide = Quantization((row.scale / 100,), (0,))
+        written = net.apply(ops.Quantize(), written, dtype="int16", quantization=wide)
+    return net.apply(ops.Transpose((0, 2, 1, 3)), written)
 
 
 def add_plain_pieces(net, frames):

@@ -13,7 +13,7 @@ import pytest
 from testkit import random_networks as layers
 from testkit.kernel_rig import run_kernels, run_sanitized, sites_of
 from testkit.networks import Network
-from tinsmith.ir import ops
+from tinsmith.ir import Tensor, ops
 from tinsmith.ir.verifier import find_operator_problems
 from tinsmith.lowering.kernels.registry import candidates
 from tinsmith.lowering.targets.catalog import load_target
@@ -130,6 +130,17 @@ def test_the_seeded_layers_reach_every_fused_kernel(target, drivers):
     fused = [site for seed in seeds for site in sites_of(random_nodes(seed)) if site.residual]
     kernels = [k for site in fused for k in candidates(site, load_target(target).processor)]
     assert {Path(kernel.invocations[0].routine.template).stem for kernel in kernels} == drivers
+
+
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4", "cortex-m55"])
+def test_layers_in_which_only_one_byte_varies(target, tmp_path):
+    net = Network()
+    image, single = net.input(1, 3, 4, 8), net.input(1, 1)
+    number = Tensor.constant("number", np.int8([[37]]), net.quantization())
+    for operator in (ops.Add(), ops.Sub(), ops.Mul(), ops.SquaredDifference()):
+        for operands in ((image, image), (single, number), (number, single)):
+            net.apply(operator, *operands, quantization=net.quantization())
+    assert run_kernels(net.nodes, target, tmp_path) == ""
 
 
 def test_the_rig_notices_a_wrong_kernel(tmp_path, monkeypatch):

@@ -7,7 +7,13 @@ import tinsmith
 from testkit.processors import processor
 from testkit.recurrent_cases import CASES, svdf
 from testkit.requests import lowering_request
-from testkit.state_networks import StateNetwork, add_caches, add_plain_pieces, add_shift_registers
+from testkit.state_networks import (
+    StateNetwork,
+    add_cache_of_heads,
+    add_caches,
+    add_plain_pieces,
+    add_shift_registers,
+)
 from tinsmith.formats.graph_file import write_graph
 from tinsmith.ir import Graph, Quantization, Tensor, ops
 from tinsmith.lowering.cpu.scheduler import schedule
@@ -96,10 +102,68 @@ def test_a_long_window_is_neither_moved_nor_in_the_arena(reader, simd, io):
     assert moves == ["push_row_in_blocks"] and planned.arena_bytes < 256
 
 
-def test_a_window_for_each_head_slides_in_the_state():
+@pytest.mark.parametrize("reader", ["dense", "mean"])
+def test_a_window_with_its_newest_frame_first_is_a_ring(reader):
     net = StateNetwork()
-    row = net.input(1, 4, 1, 16)
-    window = net.window(row, 31, axis=2)
+    window = net.window(net.input(1, 1, 1, 32), 63, newest_first=True)
+    planned, moves = plan(net.graph(READERS[reader](net, window)), io="callbacks")
+    assert moves == ["push_row_in_front_in_blocks"] and planned.arena_bytes < 256
+
+
+SLIDING = {
+    "convolution": lambda net, window, padding: net.conv(window, 16, (3, 3), padding=padding),
+    "depthwise": lambda net, window, padding: net.depthwise(window, (3, 3), padding=padding),
+}
+
+
+@pytest.mark.parametrize("layer", SLIDING)
+@pytest.mark.parametrize("simd", ["none", "scalar", "dsp", "helium"])
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_layer_across_the_bands_of_a_spectrogram_reads_the_ring(layer, simd, axis):
+    net = StateNetwork()
+    shape, padding = ((1, 20), (0, 0, 1, 1)) if axis == 1 else ((20, 1), (1, 1, 0, 0))
+    window = net.window(net.input(1, *shape, 32), 2, axis)
+    planned, moves = plan(net.graph(SLIDING[layer](net, window, padding)), simd)
+    assert moves == ["push_row_in_blocks"] and planned.state.size == 2 * 20 * 32 + 8
+
+
+@pytest.mark.parametrize("simd", ["scalar", "dsp", "helium"])
+def test_a_layer_on_a_ring_shares_its_weights_with_another(simd):
+    net = StateNetwork()
+    window = net.window(net.input(1, 1, 8, 32), 2)
+    streamed = net.conv(window, 32, (3, 3), padding=(0, 0, 1, 1))
+    layer, edge = net.nodes[-1], net.input(*window.shape, quantization=window.quantization)
+    again = net.apply(layer.operator, edge, *layer.inputs[1:], quantization=streamed.quantization)
+    planned, moves = plan(net.graph(streamed, again), simd)
+    constants = {c for call in planned.calls for c in call.routine.constants}
+    assert moves == ["push_row_in_blocks"]
+    assert sum(c.values.nbytes for c in constants) < 1.2 * layer.inputs[1].nbytes
+
+
+@pytest.mark.parametrize("simd", ["scalar", "dsp", "helium"])
+@pytest.mark.parametrize("io", ["arena", "callbacks"])
+def test_attention_over_a_sliding_window_moves_only_its_new_frames(simd, io):
+    net = StateNetwork()
+    keys, values = (net.window(net.input(1, 2, 1, 32), 127, axis=2) for _ in range(2))
+    planned, moves = plan(
+        net.graph(net.attend(net.input(1, 4, 1, 32), keys, values, 2)), simd, io=io
+    )
+    assert moves == ["push_row_in_blocks"] * 2 and planned.arena_bytes < keys.nbytes / 3
+
+
+@pytest.mark.parametrize("widens", [False, True])
+def test_a_cache_with_its_positions_before_its_heads_is_read_where_it_lies(widens):
+    net = StateNetwork()
+    heads = add_cache_of_heads(net, 128, 32, widens)
+    queries = net.input(1, 4, 1, 32, dtype=heads.dtype, quantization=heads.quantization)
+    planned, moves = plan(net.graph(net.attend(queries, heads, heads, 2)))
+    # Only the index is stored by a copy.
+    assert moves == ["move_bytes"] and planned.arena_bytes < 128 * 2 * 32 / 4
+
+
+def test_a_window_that_no_kernel_reads_from_a_ring_slides_in_the_state():
+    net = StateNetwork()
+    window = net.window(net.input(1, 4, 1, 16), 31, axis=2)
     planned, moves = plan(net.graph(net.apply(ops.Mean((3,)), window)))
     assert moves == ["slide_window_in_blocks"] and planned.arena_bytes < 256
 
@@ -121,6 +185,17 @@ def test_a_cache_never_enters_the_arena(io, expected):
 def test_an_lstm_keeps_its_state_out_of_the_arena_unless_it_can_fail():
     assert plan(CASES["lstm"])[1] == []
     assert plan(CASES["lstm"], io="callbacks")[1] == ["move_bytes"] * 2
+
+
+@pytest.mark.parametrize("io", ["arena", "callbacks"])
+def test_a_window_with_its_newest_frames_first_by_hand(io, tmp_path):
+    net = StateNetwork()
+    window = net.window(net.input(1, 2, 1, 1), 5, newest_first=True)
+    model = net.save(tmp_path / "model.npz", window)
+    built = tinsmith.compile(model, target="host", io=io, output=tmp_path / "out", verify=False)
+    counting = np.arange(24, dtype=np.int8).reshape(12, 1, 2, 1, 1)
+    (windows,) = tinsmith.run(built.directory, input=counting).outputs.values()
+    assert windows[-1].ravel().tolist() == [22, 23, 20, 21, 18, 19, 16]
 
 
 def test_a_delay_line_by_hand(tmp_path):

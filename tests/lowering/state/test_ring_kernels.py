@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import tinsmith
-from testkit.state_networks import StateNetwork
+from testkit.state_networks import StateNetwork, add_cache_of_heads
 from tinsmith.ir import Quantization, Tensor, ops
-from tinsmith.lowering.state import ring_readers
+from tinsmith.lowering.state import choosing
 from tinsmith.output.record import read_build
 
 RELU = ops.Activation.RELU
@@ -18,7 +18,7 @@ RELU = ops.Activation.RELU
 @pytest.fixture
 def dear_copies(monkeypatch):
     """Small layers would otherwise rather have their rows copied."""
-    monkeypatch.setattr(ring_readers, "estimate_copy_cycles", lambda *_: 1e9)
+    monkeypatch.setattr(choosing, "estimate_copy_cycles", lambda *_: 1e9)
 
 
 def add_folds(net, frames):
@@ -99,17 +99,97 @@ def test_int16_and_floats(dear_copies, target, tmp_path):
     assert built.verdict in ("exact", "within_bound") and count_ring_layers(built) == len(outputs)
 
 
-def test_convolutions_that_also_slide_across_the_bands(dear_copies, tmp_path):
+def test_layers_that_also_slide_across_the_bands(dear_copies, tmp_path):
     net, padded = StateNetwork(), {"padding": (0, 0, 1, 1)}
-    frames, flat = net.input(1, 2, 5, 6), net.input(1, 1, 9, 1)
+    frames, flat, turned = net.input(1, 2, 5, 6), net.input(1, 1, 9, 1), net.input(1, 5, 2, 4)
+    edged = net.apply(ops.Concatenation(1), frames, net.window(frames, 3), net.cut(frames, 1, 1))
     outputs = [
         net.conv(net.window(frames, 2), 8, (3, 3), **padded),
         net.conv(net.window(frames, 4), 6, (3, 2), dilation=(2, 2), groups=2, **padded),
         net.depthwise(net.window(flat, 3), (4, 4), multiplier=8, stride=(1, 2), **padded),
+        net.conv(edged, 4, (3, 2), dilation=(2, 1), padding="same"),
+        net.depthwise(net.cut(net.window(frames, 4, newest_first=True), 1, 4), (3, 3), **padded),
+        net.pool(ops.MaxPool2D, net.window(turned, 1, axis=2), (2, 3), (1, 2)),
+        net.conv(net.window(turned, 2, axis=2), 3, (3, 4), padding=(1, 0, 0, 0)),
     ]
     model = net.save(tmp_path / "m.npz", *outputs)
     built = tinsmith.compile(model, target="cortex-m4", output=tmp_path / "out")
-    assert (built.verdict, count_ring_layers(built)) == ("exact", 3)
+    assert (built.verdict, count_ring_layers(built)) == ("exact", len(outputs))
+
+
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_windows_with_their_newest_frames_or_their_channels_first(dear_copies, target, tmp_path):
+    net = StateNetwork()
+    frames, channels = net.input(1, 2, 1, 8), net.input(1, 6, 2)
+    newest = [
+        net.window(frames, 5, newest_first=True),
+        net.whole_window(frames, 5, newest_first=True),
+    ]
+    outputs = [
+        *(net.dense(net.flatten(window), 3) for window in newest),
+        *(net.depthwise(w, (3, 1), dilation=(2, 1), padding="valid") for w in newest),
+        net.apply(ops.Mean((2,)), net.window(channels, 5, axis=2)),
+        net.dense(net.flatten(net.whole_window(channels, 5, axis=2, newest_first=True)), 3),
+    ]
+    model = net.save(tmp_path / "m.npz", *outputs)
+    built = tinsmith.compile(model, target=target, output=tmp_path / "out")
+    assert (built.verdict, count_ring_layers(built)) == ("exact", len(outputs))
+
+
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_attention(dear_copies, target, tmp_path):
+    net, outputs = StateNetwork(), []
+    for dtype, hop, width, rows in (
+        ("i1", 1, 16, 63),
+        ("i1", 6, 7, 9),
+        ("i2", 2, 5, 36),
+        ("f4", 1, 10, 8),
+    ):
+        scale = None if dtype == "f4" else Quantization((0.1,), (-7 * (dtype == "i1"),))
+        queries, frames = (
+            net.input(1, heads, hop, width, dtype=dtype, quantization=scale) for heads in (4, 2)
+        )
+        window = net.window(frames, rows, axis=2, newest_first=dtype == "i2")
+        outputs.append(net.attend(queries, window, window, repeats=2))
+    for widens in (False, True):
+        heads = add_cache_of_heads(net, 9, 6, widens)
+        queries = net.input(1, 2, 1, 6, dtype=heads.dtype, quantization=heads.quantization)
+        outputs.append(net.attend(queries, heads, heads))
+    model = net.save(tmp_path / "m.npz", *outputs)
+    built = tinsmith.compile(model, target=target, output=tmp_path / "out")
+    assert built.verdict in ("exact", "within_bound") and count_ring_layers(built) == 8
+    assert not re.search(
+        r"_(transpose|tile|quantize)_\d", (built.directory / "src/m.c").read_text()
+    )
+
+
+class SlidingAttention(torch.nn.Module):
+    """Four heads of queries share two of keys and values, which have the positions first."""
+
+    def __init__(self):
+        super().__init__()
+        self.project = torch.nn.Linear(6, 8 * 4)
+        self.register_buffer("keys", torch.randn(1, 12, 2, 4))
+        self.register_buffer("values", torch.randn(1, 12, 2, 4))
+
+    def forward(self, token):
+        queries, *newest = self.project(token).view(1, 1, 8, 4).split([4, 2, 2], 2)
+        heads = []
+        for cache, row in zip((self.keys, self.values), newest, strict=True):
+            cache.copy_(torch.cat([cache[:, 1:], row], 1))
+            heads.append(cache.transpose(1, 2).repeat_interleave(2, 1))
+        return torch.nn.functional.scaled_dot_product_attention(queries.transpose(1, 2), *heads)
+
+
+def test_attention_from_pytorch_reads_its_rings(tmp_path):
+    torch.manual_seed(0)
+    module, steps, model = SlidingAttention().eval(), torch.randn(30, 1, 6), tmp_path / "m.pt2"
+    torch.export.save(torch.export.export(module, (steps[0],)), model)
+    built = tinsmith.compile(model, target="host", io="callbacks", output=tmp_path / "out")
+    assert count_ring_layers(built) == 2
+    (actual,) = tinsmith.run(built.directory, input=steps.numpy()).outputs.values()
+    expected = torch.stack([module(step) for step in steps]).detach().numpy()
+    np.testing.assert_allclose(actual.reshape(expected.shape), expected, atol=1e-5)
 
 
 class Causal(torch.nn.Module):

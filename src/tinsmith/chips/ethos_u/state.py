@@ -27,11 +27,12 @@ def shorten_next_states(graph: Graph, withheld: Collection[Node]) -> dict[Node, 
         is_seen = graph.consumers[new] or graph.outputs.count(new) > 1
         if register is None or register.planes > 1 or is_seen:
             continue
-        cut, frames = graph.producers[new], register.joint.inputs[1]
+        cut, frames = graph.producers[new], register.frames
         if cut.input is not register.joint.output or cut in withheld or frames.size >= new.size:
             continue
         begin = tuple(
-            whole - part for whole, part in zip(cut.input.shape, frames.shape, strict=True)
+            0 if register.is_newest_first else whole - part
+            for whole, part in zip(cut.input.shape, frames.shape, strict=True)
         )
         rows = replace(new, shape=frames.shape)
         shorter[cut] = replace(cut, operator=ops.Slice(begin, frames.shape), outputs=(rows,))

@@ -27,12 +27,12 @@ def fuse_adds(units: Sequence[Unit], graph: Graph, processor: Processor) -> list
 def _fuse(convolution: Unit, add: Unit, graph: Graph, processor: Processor) -> CpuLayer | None:
     if not (isinstance(convolution, CpuLayer) and isinstance(add, CpuLayer)):
         return None
-    node = convolution.site.node
-    if not isinstance(node.operator, ops.Conv2D) or convolution.shares_weights:
+    result = convolution.outputs[0]
+    if not isinstance(convolution.site.node.operator, ops.Conv2D) or convolution.shares_weights:
         return None
-    if graph.only_consumer(node.output) is not add.site.node:
+    if graph.only_consumer(result) is not add.site.node:
         return None
-    if (residual := FusedAdd.of(add.site, node.output)) is None:
+    if (residual := FusedAdd.of(add.site, result)) is None:
         return None
     site = replace(convolution.site, residual=residual)
     if not (kernels := candidates(site, processor)):

@@ -11,7 +11,7 @@ from tinsmith.lowering.kernels.registry import candidates
 from tinsmith.lowering.program.code import Constant
 from tinsmith.lowering.targets.processor import Processor
 
-_FEWEST_SPARED_BYTES = 256
+FEWEST_SPARED_BYTES = 256
 """Copies that come to less are not worth a slower kernel."""
 
 
@@ -62,7 +62,7 @@ def unify_layouts(units: Sequence[Unit], processor: Processor) -> list[Unit]:
     for layers in families.values():
         if in_loops and (beside := _follow_loop(layers, in_loops, processor)):
             narrowed.update(beside)
-        elif (len(layers) - 1) * layers[0].site.node.inputs[1].nbytes >= _FEWEST_SPARED_BYTES:
+        elif (len(layers) - 1) * layers[0].site.node.inputs[1].nbytes >= FEWEST_SPARED_BYTES:
             narrowed.update(zip(layers, _share_layout(layers, processor), strict=True))
     return [narrowed.get(unit, unit) for unit in units]
 
@@ -98,9 +98,13 @@ def _share_layout(layers: Sequence[CpuLayer], processor: Processor) -> Sequence[
 
 
 def _by_layout(layer: CpuLayer, processor: Processor) -> dict[Content, list[Kernel]]:
-    """The kernels, by the content of their largest constant."""
     layouts = defaultdict(list)
     for kernel in (*layer.kernels, *candidates(layer.site, processor, "shared_weights")):
-        sizes = kernel.constant_sizes
-        layouts[max(sizes, key=sizes.__getitem__)].append(kernel)
+        layouts[find_layout(kernel)].append(kernel)
     return layouts
+
+
+def find_layout(kernel: Kernel) -> Content:
+    """The content of its largest constant."""
+    sizes = kernel.constant_sizes
+    return max(sizes, key=sizes.__getitem__)

@@ -21,6 +21,14 @@ the ADD's other operand, the skip, and points at row `first_row` as `output` doe
 A site with a ring input reads rows of a window that is not in one block: the older ones lie in a
 ring of the state. Its kernel is given the new frames, the ring and any edges, and works on whole
 tensors.
+
+A site that lists its rows is a convolution or pool whose `input` is an array with the address of
+each row, so that those may lie anywhere. It has one image and no dilation down the rows. Unless it
+is a pool, it has no padding above or below either.
+
+A site with a matrix view is a product that reads its second matrices out of another tensor, which
+is its second `input`. If that is a ring's window, it is given the frames, the ring and then the
+first matrices.
 """
 
 import hashlib
@@ -61,16 +69,24 @@ class FilterSlice:
 
 @dataclass(frozen=True)
 class StateRing:
-    """Rows of the state. Its memory starts with a word that says which of them is the oldest."""
+    """Rows of the state. Its memory starts with a word that says which of them is the first."""
 
     memory: Tensor
     rows: int
     row_bytes: int
+    is_newest_first: bool = False
+
+    def find_first_frame(self, frames: Tensor) -> int:
+        """Its row in the window."""
+        return -(frames.nbytes // self.row_bytes) if self.is_newest_first else self.rows
 
 
 @dataclass(frozen=True)
 class RingInput:
-    """Where a layer's input lies in a window: a ring's rows, oldest first, and then the frames."""
+    """Where a layer's input lies in a window, which is a ring's rows and the new frames.
+
+    The ring's rows count from 0. The frames follow them, or have negative numbers if they lead.
+    """
 
     ring: StateRing
     frames: Tensor
@@ -92,6 +108,22 @@ class RingInput:
         return self.row_size * self.frames.dtype.itemsize == self.ring.row_bytes
 
 
+@dataclass(frozen=True, eq=False)
+class MatrixView:
+    """Where the second matrices of a product lie in `source`, counted in values.
+
+    In a ring's window they count within a row, and the step of the axis along the rows is 0.
+    """
+
+    source: Tensor
+    starts: tuple[int, ...]
+    """For each matrix of the output."""
+    depth_step: int
+    column_step: int
+    table: Array | None = None
+    """If `source` holds bytes that stand for other values: those, by the unsigned byte."""
+
+
 @dataclass(frozen=True)
 class Site:
     """A node that needs a kernel."""
@@ -105,6 +137,8 @@ class Site:
     ring_input: RingInput | None = None
     is_in_place: bool = False
     """Its output is known to lie where its first input does."""
+    lists_rows: bool = False
+    matrix_view: MatrixView | None = None
 
     @property
     def is_general(self) -> bool:
@@ -118,8 +152,12 @@ class Site:
 
     @property
     def operands(self) -> tuple[Tensor, ...]:
-        source = self.ring_input
-        inputs = (source.frames, source.ring.memory, *source.edges) if source else self.node.inputs
+        source, inputs = self.ring_input, self.node.inputs
+        if source:
+            first_matrices = inputs[:1] if self.matrix_view else ()
+            inputs = (source.frames, source.ring.memory, *source.edges, *first_matrices)
+        elif self.matrix_view:
+            inputs = (inputs[0], self.matrix_view.source)
         return (*inputs, self.residual.skip) if self.residual else inputs
 
     @property
@@ -129,6 +167,13 @@ class Site:
 
     def constant(self, role: str, values: Array, alignment: int = 4) -> Constant:
         return Constant(f"{self.name}_{role}", values, alignment, self.index)
+
+    def adapt(self, routine: Routine) -> Routine:
+        """Tells its template whether the input is a list of rows."""
+        parameters = {**routine.parameters, "lists_rows": self.lists_rows}
+        return replace(
+            routine, name=routine.name + "_listed" * self.lists_rows, parameters=parameters
+        )
 
 
 @dataclass(frozen=True)

@@ -16,16 +16,17 @@ from tinsmith.lowering.targets.processor import Processor
 SIMD_CHANNELS = 4
 """The fast kernels take channels this many at a time."""
 
-Use: TypeAlias = Literal[
-    "layer", "fused_add", "shared_weights", "lavish", "frugal", "ring", "ring_add"
-]
+Use: TypeAlias = Literal["layer", "fused_add", "shared_weights", "lavish", "frugal"]
 """What the scheduler wants kernels for: a layer by itself, a convolution with the ADD after it
 (`Site.residual`), further choices for layers that should keep one copy of the same weights, or
 further choices that buy speed with much flash or RAM. Those also serve sites with a residual.
-Frugal kernels stand in where the lavish ones take too much RAM, at the price of further code.
-A site with a `ring_input` gets only kernels for "ring", or with a residual for "ring_add"."""
+Frugal kernels stand in where the lavish ones take too much RAM, at the price of further code."""
+Reading: TypeAlias = Literal["block", "list", "ring"]
+"""How a site's input lies: as usual, as it does if it `lists_rows`, or as its `ring_input` says."""
+BLOCK_OR_LIST: tuple[Reading, ...] = ("block", "list")
 Builder: TypeAlias = Callable[[Site, Any], Kernel | Sequence[Kernel]]
-"""Takes a site and its operator. It returns an empty list for a shape that it cannot compute."""
+"""Takes a site and its operator. It returns an empty list for a shape that it cannot compute.
+All the kernels of a site must take the same operands."""
 _Builder = TypeVar("_Builder", bound=Builder)
 
 
@@ -37,11 +38,13 @@ class _Offer:
     instruction_sets: tuple[Simd, ...]
     condition: Callable[[Node], bool]
     use: Use
+    readings: tuple[Reading, ...]
 
-    def covers(self, node: Node, simd: Simd, use: Use) -> bool:
+    def covers(self, node: Node, simd: Simd, use: Use, reading: Reading) -> bool:
         return (
             isinstance(node.operator, self.operators)
             and use == self.use
+            and reading in self.readings
             and (not self.instruction_sets or simd in self.instruction_sets)
             and (not self.types or node.input.dtype.name in self.types)
             and self.condition(node)
@@ -76,6 +79,7 @@ def offers(
     on: Simd | tuple[Simd, ...] = (),
     when: Callable[[Node], bool] = lambda _: True,
     use: Use = "layer",
+    reads: Reading | tuple[Reading, ...] = "block",
 ) -> Callable[[_Builder], _Builder]:
     """Registers a builder for these operators and their subclasses. It may be applied repeatedly.
 
@@ -88,26 +92,24 @@ def offers(
 
     def register(build: _Builder) -> _Builder:
         instruction_sets = on if isinstance(on, tuple) else (on,)
-        _OFFERS.append(_Offer(build, operators, types, instruction_sets, when, use))
+        readings = reads if isinstance(reads, tuple) else (reads,)
+        _OFFERS.append(_Offer(build, operators, types, instruction_sets, when, use, readings))
         return build
 
     return register
 
 
 def candidates(site: Site, processor: Processor, use: Use = "layer") -> tuple[Kernel, ...]:
-    """Every kernel that the core can run for the site. A layer by itself has at least one."""
-    if site.ring_input:
-        if use != "layer":
-            return ()
-        use = "ring_add" if site.residual else "ring"
-    elif site.residual and use not in ("lavish", "frugal"):
+    """Every kernel that the core can run for the site. A plain layer has at least one."""
+    reading: Reading = "ring" if site.ring_input else "list" if site.lists_rows else "block"
+    if site.residual and use not in ("lavish", "frugal"):
         use = "fused_add"
     site = replace(site, processor=processor)
     found: list[Kernel] = []
     for offer in _load_offers():
-        if offer.covers(site.node, processor.core.simd, use):
+        if offer.covers(site.node, processor.core.simd, use, reading):
             found += offer.kernels_for(site)
-    if use == "layer" and not found:
+    if use == "layer" and reading == "block" and not (found or site.matrix_view):
         raise TypeError(f"{site.node.operator.name} has no kernel")
     return tuple(found)
 

@@ -17,7 +17,7 @@ class StatePiece:
     offset: int
     """Of its values in the state's content."""
     ring_rows: int = 0
-    """If it is a ring. The word before its values then says which row is the oldest."""
+    """If it is a ring. The word before its values then says which row is the first."""
     is_transposed: bool = False
     """The ring's rows are the tensor's columns."""
     strides: tuple[int, ...] = ()

@@ -6,11 +6,13 @@ kernel can read or write it. `patterns` recognises how each piece changes, and `
 the graph into one without state, whose "moves" and layers work on those homes:
 
 - A shift register, or an SVDF's memory, is a ring of rows. A step pushes only its new rows. A layer
-  reads the ring with a kernel made for that, or else from a copy of just the rows that it needs.
+  reads the ring where it lies (`ring_readers`), or, if `choosing` finds that much slower, from a
+  copy of just the rows that it needs.
 - If layers need all of a shift register's window in one block, or if that is faster, the window
   slides within its home.
 - A write at a run-time index changes the home, and nothing else of it moves.
 - Any other piece is read at home, and its next value is written there if that is safe.
+- A matrix product reads any of these through the layers that rearrange it, as `views` finds.
 
 An inference that fails must leave the state as it was. Only callbacks, custom operators and NPUs
 can fail, so `ordering` puts every write after the last of those. A write at an index, which the

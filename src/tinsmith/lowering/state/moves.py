@@ -22,6 +22,7 @@ _COPY_BLOCKS = routine("copy_blocks", 0, RING, LOOP_HINTS, template="copy_forwar
 _COPY_WORDS = routine("copy_words", 0, RING, LOOP_HINTS, template="copy_forward", words=1)
 _SAVE_BLOCK = routine("save_block", 160, CLAMP, MOVE_BYTES)
 _SAVE_ROWS = routine("save_rows", 80, CLAMP, MOVE_BYTES)
+_MIX_PLANES = routine("mix_planes", 70, LOOP_HINTS)
 _SWAP = routine("swap_saved", 90, LOOP_HINTS)
 LABEL = "state"
 _BLOCK_BYTES = 16
@@ -37,7 +38,18 @@ def estimate_copy_cycles(size: int, pieces: int, core: Core) -> float:
     return size * per_byte + pieces * _CYCLES_PER_COPY
 
 
-def _specialise(template: str, code_bytes: int, longest: int, *sizes: int) -> Routine:
+def weigh_slide(frames: Tensor, window: Tensor, planes: int, core: Core) -> tuple[int, int]:
+    """The size and the pieces of aligned copies that would take as long."""
+    if frames.nbytes // planes % 4 == 0:
+        return window.nbytes, 2 + planes
+    # Such a step leaves words unaligned, so the smaller cores move single bytes.
+    slowness = {"helium": 1, "dsp": 2}.get(core.simd, 10)
+    return slowness * window.nbytes, 2 + 2 * planes
+
+
+def _specialise(
+    template: str, code_bytes: int, longest: int, *sizes: int, is_newest_first: bool = False
+) -> Routine:
     """For copies of up to `longest` bytes, whose sizes and offsets are multiples of the `sizes`.
 
     They are often so short that a call of `move_bytes` would take longer than the copy itself.
@@ -45,8 +57,13 @@ def _specialise(template: str, code_bytes: int, longest: int, *sizes: int) -> Ro
     unit = math.gcd(*sizes)
     is_short = unit % 4 == 0 and longest <= _MOST_BYTES_IN_WORDS
     copy = _COPY_BLOCKS if unit % _BLOCK_BYTES == 0 else _COPY_WORDS if is_short else MOVE_BYTES
-    name = f"{template}_in_{copy.name.partition('_')[2]}"
-    return routine(name, code_bytes, RING, copy, template=template, copy=copy.name)
+    return _move_by(copy, template, code_bytes, is_newest_first)
+
+
+def _move_by(copy: Routine, template: str, code_bytes: int, is_newest_first: bool) -> Routine:
+    name = f"{template}{'_in_front' * is_newest_first}_in_{copy.name.partition('_')[2]}"
+    parameters = {"copy": copy.name, "is_newest_first": is_newest_first}
+    return routine(name, code_bytes, RING, copy, template=template, **parameters)
 
 
 @dataclass(frozen=True)
@@ -87,22 +104,38 @@ class Moves:
         move = self.copy(source, home)
         return replace(move, outputs=(), commits=home, is_whole=True)
 
-    def slide(self, frames: Tensor, window: Tensor, planes: int) -> Move:
+    def mix_planes(self, source: Tensor, target: Tensor, planes: int, count: int) -> Move:
+        """From `count` frames for each plane, to as many rows that each have all planes."""
+        if planes == 1:
+            return self.copy(source, target)
+        size = source.nbytes // (planes * count)
+
+        def calls(start: Address, end: Address) -> list[Call]:
+            return [(_MIX_PLANES, (start, end, planes, count, size))]
+
+        return self._make((source,), (target,), calls, source.nbytes * _CYCLES_PER_SWAPPED_BYTE)
+
+    def slide(self, frames: Tensor, window: Tensor, planes: int, is_newest_first: bool) -> Move:
         sizes = (window.nbytes // planes, frames.nbytes // planes)
-        code = _specialise("slide_window", 90, window.nbytes - sizes[1], *sizes)
+        if is_newest_first:
+            # Only this copy can move bytes upwards.
+            code = _move_by(MOVE_BYTES, "slide_window", 90, is_newest_first)
+        else:
+            code = _specialise("slide_window", 90, window.nbytes - sizes[1], *sizes)
 
         def calls(new: Address, home: Address) -> list[Call]:
             return [(code, (home, planes, *sizes, new))]
 
-        return self._make((frames,), (window,), calls, window.nbytes, 1 + planes)
+        work = weigh_slide(frames, window, planes, self.core)
+        return self._make((frames,), (window,), calls, *work)
 
     def push(self, source: Tensor, count: int, ring: StateRing) -> Move:
-        """The last `count` rows of the source replace the ring's oldest."""
-        size = count * ring.row_bytes
-        code = _specialise("push_rows" if count > 1 else "push_row", 70, size, ring.row_bytes)
+        """The newest `count` rows of the source replace the ring's oldest."""
+        size, template = count * ring.row_bytes, "push_rows" if count > 1 else "push_row"
+        code = _specialise(template, 70, size, ring.row_bytes, is_newest_first=ring.is_newest_first)
 
         def calls(start: Address, home: Address) -> list[Call]:
-            rows = start + (source.nbytes - size)
+            rows = start + (0 if ring.is_newest_first else source.nbytes - size)
             return [(code, (home, ring.rows, ring.row_bytes, rows, *[count] * (count > 1)))]
 
         move = self._make((source,), (ring.memory,), calls, size)
@@ -115,11 +148,14 @@ class Moves:
         longest = target.nbytes if is_dense else part.width * size
         code = _specialise("read_ring", 140, longest, ring.row_bytes, *rows[3:])
 
+        first_frame = ring.find_first_frame(frames)
+
         def calls(home: Address, *others: Address) -> list[Call]:
             new = others[0] if len(others) > 1 else "NULL"
-            return [(code, (home, ring.rows, ring.row_bytes, new, *rows, others[-1]))]
+            return [(code, (home, ring.rows, ring.row_bytes, new, first_frame, *rows, others[-1]))]
 
-        inputs = (ring.memory, frames) if part.last_row >= ring.rows else (ring.memory,)
+        has_frames = part.first_row < 0 or part.last_row >= ring.rows
+        inputs = (ring.memory, frames) if has_frames else (ring.memory,)
         pieces = min(part.row_count, 3) if is_dense else part.row_count
         return self._make(inputs, (target,), calls, target.nbytes, pieces)
 

@@ -11,12 +11,22 @@ from tinsmith.lowering.kernels.interface import RingInput, Site, StateRing
 from tinsmith.lowering.kernels.support.fields import element_strides
 from tinsmith.lowering.program.state import POSITION_BYTES, StateLayout, StatePiece
 from tinsmith.lowering.request import LoweringRequest
-from tinsmith.lowering.state.moves import LABEL, Move, Moves
-from tinsmith.lowering.state.patterns import ShiftRegister, find_indexed_writes, find_svdf
-from tinsmith.lowering.state.ring_readers import KernelChoice, RingReaders
+from tinsmith.lowering.state.choosing import KernelChoice, StateReader, WindowSlide
+from tinsmith.lowering.state.moves import LABEL, Move, Moves, weigh_slide
+from tinsmith.lowering.state.patterns import (
+    ShiftRegister,
+    WindowPart,
+    find_indexed_writes,
+    find_svdf,
+    skip_reshapes,
+)
+from tinsmith.lowering.state.ring_readers import RingReaders
+from tinsmith.lowering.state.views import REARRANGING, find_products, find_steps, follow_views
 from tinsmith.lowering.targets.processor import Processor
 from tinsmith.sizes import align
 
+_SKIPPED = (*REARRANGING, ops.Unary, ops.Broadcasting)
+"""The layers that a kernel may do without, by reading the state where it lies."""
 _MOVE = ops.Unsupported(LABEL, "It only moves state.")
 
 
@@ -33,9 +43,9 @@ class HousedGraph:
     sites: Mapping[Node, Site] = field(default_factory=dict)
     """For the layers that were changed."""
     origins: Mapping[Node, Node] = field(default_factory=dict)
-    """What each of those was."""
+    """What each of those was, and the node of its site."""
     dropped: frozenset[Node] = frozenset()
-    """Reshapes, slices and concatenations that no longer have code of their own."""
+    """Layers that only prepared the state for others, and no longer have code of their own."""
 
 
 def house_state(
@@ -63,8 +73,8 @@ class _StateRewriter:
         request: LoweringRequest,
     ) -> None:
         self._numbering = {node: index for index, node in enumerate(whole.nodes)}
-        self._graph, self._whole, self._pinned = graph, whole, pinned
-        self._processor, self._request = processor, request
+        self._graph, self._whole, self._foreign, self._pinned = graph, whole, foreign, pinned
+        self._choice = KernelChoice(graph, self._numbering, processor, request, pinned)
         self._steps = {node: step for step, node in enumerate(graph.nodes)}
         failing = [n for n in graph.nodes if n in foreign or isinstance(n.operator, ops.Custom)]
         last_failure = max(map(self._steps.__getitem__, failing), default=-1)
@@ -91,7 +101,7 @@ class _StateRewriter:
         # What is committed must keep its value while other pieces change.
         for (_, new), pattern in zip(pairs, patterns, strict=True):
             if isinstance(pattern, ShiftRegister):
-                self._exposed.add(pattern.joint.inputs[1] if pattern.joint in self._steps else new)
+                self._exposed.add(pattern.frames if pattern.joint in self._steps else new)
             elif not pattern:
                 self._exposed.add(new)
         pieces = []
@@ -121,7 +131,7 @@ class _StateRewriter:
     def _find_pattern(self, old: Tensor, new: Tensor) -> ShiftRegister | Node | list[Node]:
         whole = self._whole
         register = ShiftRegister.find(whole, old, new)
-        if register and (register.planes == 1 or self._can_slide(register, old)):
+        if register and (register.planes == 1 or self._list_steps_to_joint(register, old)):
             return register
         writes = find_indexed_writes(whole, old, new)
         on_cpu = writes if all(node in self._steps for node in writes) else []
@@ -132,6 +142,8 @@ class _StateRewriter:
         if loads:
             self._lazy_loads[old] = loads[0]
         self._commits.append(self._add_move(self._make.store(new, home)))
+        self._read_matrices_in_place(old)
+        self._read_matrices_in_place(new)
         return StatePiece(offset)
 
     def _house_svdf(self, node: Node) -> StatePiece:
@@ -146,77 +158,83 @@ class _StateRewriter:
         return replace(piece, is_transposed=True)
 
     def _house_register(self, register: ShiftRegister, old: Tensor, new: Tensor) -> StatePiece:
-        if register.planes > 1:
-            return self._house_window(register)
         joint, row_bytes = register.joint, register.row_size * old.dtype.itemsize
-        rows, arriving, start = old.nbytes // row_bytes, joint.inputs[1], self._size
-        ring, piece = self._reserve_ring(rows, row_bytes)
+        rows, arriving, start = old.nbytes // row_bytes, register.frames, self._size
+        ring, piece = self._reserve_ring(rows, row_bytes, register.is_newest_first)
+        mixes_planes = register.planes > 1 and register.hop > 1
         # Whoever pinned the frames reuses their memory as soon as the window is joined.
-        frames = replace(arriving) if arriving in self._pinned else arriving
-        can_slide = self._can_slide(register, old)
-        choice = KernelChoice(
-            self._numbering, self._processor, self._request, self._pinned, can_slide
-        )
-        readers = RingReaders(self._graph, register, old, RingInput(ring, frames), choice)
-        served = {*readers.cuts, *readers.joins, *readers.in_ring, *readers.thinned}
-        needed = {
-            tensor
-            for tensor in (old, *(node.output for node in readers.cuts))
-            if tensor in self._exposed or not served.issuperset(self._graph.consumers[tensor])
-        }
-        # Sliding then moves no more than would be read out of the ring, and needs no arena.
-        if can_slide and sum(each.nbytes for each in needed) >= old.nbytes:
+        frames = replace(arriving) if mixes_planes or arriving in self._pinned else arriving
+        # Sliding destroys the old value at once, so nothing may fail or need it.
+        chain, slide = self._list_steps_to_joint(register, old), None
+        if chain and self._last_failure < 0 and self._exposed.isdisjoint(chain):
+            weight = weigh_slide(arriving, joint.output, register.planes, self._make.core)
+            slide = WindowSlide(old.nbytes, weight)
+        choice = replace(self._choice, slide=slide)
+        readers = RingReaders(register, old, RingInput(ring, frames), choice)
+        needed = readers.find_needed(self._exposed)
+        if slide and sum(each.nbytes for each in needed) >= slide.least_bytes:
             self._size = start
             return self._house_window(register)
 
-        def read(tensor: Tensor) -> Node:
-            return self._add_move(self._make.read(ring, frames, readers.parts[tensor], tensor))
+        def read(tensor: Tensor, part: WindowPart | None = None) -> Node:
+            part = part or readers.parts[tensor]
+            return self._add_move(self._make.read(ring, frames, part, tensor))
 
-        self._lazy_loads[old] = read(old)
+        if old in readers.parts:
+            self._lazy_loads[old] = read(old)
         for node in readers.cuts:
             if node is not joint and node.input in needed:
                 needed.add(node.output)
-            else:
+            elif node.output in readers.parts:
                 self._replacements[node] = [read(node.output)]
-        self._replacements |= {node: [] for node in readers.joins}
-        for node, site in readers.in_ring.items():
-            changed = replace(node, inputs=site.operands)
-            self._replacements[node] = [self._add_layer(changed, node, site)]
+            elif node is joint:
+                parting, part = register.part_planes()
+                self._replacements[node] = [
+                    read(parting.input, part),
+                    self._add_layer(parting, node),
+                ]
+        self._replace_layers(readers.in_ring)
         for node, thinned in readers.thinned.items():
             self._replacements[node] = [read(thinned.input), self._add_layer(thinned, node)]
         if joint not in self._steps:
             frames = new
         elif frames is not arriving:
-            self._replacements[joint].insert(0, self._add_move(self._make.copy(arriving, frames)))
-        count = min(arriving.nbytes // row_bytes, rows)
-        self._commits.append(self._add_move(self._make.push(frames, count, ring)))
+            planes = register.planes if mixes_planes else 1
+            move = self._make.mix_planes(arriving, frames, planes, register.hop)
+            self._replacements[joint].insert(0, self._add_move(move))
+        self._commits.append(self._add_move(self._make.push(frames, min(register.hop, rows), ring)))
+        if register.planes > 1:
+            return replace(piece, strides=tuple(find_steps(register.place_state(old))))
         return piece
 
-    def _can_slide(self, register: ShiftRegister, old: Tensor) -> bool:
-        """Sliding destroys the old value at once, so nothing may fail or need it."""
+    def _list_steps_to_joint(self, register: ShiftRegister, old: Tensor) -> list[Tensor]:
+        """The old state, and its forms on the way there. Nothing if anything else reads one."""
         chain = [old]
         while (reader := self._graph.only_consumer(chain[-1])) is not register.joint:
             if not reader or not (
                 reader is register.earlier_cut or isinstance(reader.operator, ops.Reshape)
             ):
-                return False
+                return []
             chain.append(reader.output)
-        return self._last_failure < 0 and self._exposed.isdisjoint(chain)
+        return chain
 
     def _house_window(self, register: ShiftRegister) -> StatePiece:
-        joint, planes = register.joint, register.planes
-        frames, offset = joint.inputs[1], self._reserve(joint.output.nbytes)
-        home, loads = self._place(joint.output, offset)
-        self._replacements[joint] = [self._add_move(self._make.slide(frames, home, planes)), *loads]
+        joint, planes, frames = register.joint, register.planes, register.frames
+        home, loads = self._place(joint.output, offset := self._reserve(joint.output.nbytes))
+        slide = self._make.slide(frames, home, planes, register.is_newest_first)
+        self._replacements[joint] = [self._add_move(slide), *loads]
+        self._read_matrices_in_place(joint.output)
         if register.earlier_cut:
             return StatePiece(offset)
-        strides = element_strides(home.shape) if planes > 1 else ()
-        return StatePiece(offset + frames.nbytes // planes, strides=tuple(strides))
+        offset += 0 if register.is_newest_first else frames.nbytes // planes
+        return StatePiece(offset, strides=tuple(element_strides(home.shape) if planes > 1 else ()))
 
     def _house_writes(self, writes: Sequence[Node], old: Tensor) -> StatePiece:
         offset = self._reserve(old.nbytes)
         for version, write in zip((old, *(node.output for node in writes)), writes, strict=False):
             self._exposed.update(self._list_read_late(version, write))
+            self._read_matrices_in_place(version, before=write)
+        self._read_matrices_in_place(writes[-1].output)
         self._first += self._place(old, offset)[1]
         for write in writes:
             index, before = self._numbering[write], replace(write.input)
@@ -240,15 +258,33 @@ class _StateRewriter:
             elif isinstance(reader.operator, ops.Reshape | ops.Slice):
                 yield from self._list_read_late(reader.output, write)
 
+    def _read_matrices_in_place(self, source: Tensor, before: Node | None = None) -> None:
+        """Attention splits a cache into heads, and repeats them. Its products can do without."""
+        graph = self._graph
+        if source not in graph.consumers:
+            return
+        roots = {source: np.arange(source.size).reshape(source.shape)}
+        views = follow_views(graph, roots, self._numbering)
+        readers = []
+        for node, view, _ in find_products(graph, source, views, self._numbering):
+            is_late = before and self._steps[node] > self._steps[before]
+            if not (is_late or skip_reshapes(graph, node.inputs[1]) is source):
+                site = Site(node, self._numbering[node], matrix_view=view)
+                readers.append(StateReader(node, site, node))
+        self._replace_layers(self._choice.choose_in_place(readers))
+
     def _reserve(self, size: int) -> int:
         offset = align(self._size, self._alignment)
         self._size = offset + size
         return offset
 
-    def _reserve_ring(self, rows: int, row_bytes: int) -> tuple[StateRing, StatePiece]:
+    def _reserve_ring(
+        self, rows: int, row_bytes: int, is_newest_first: bool = False
+    ) -> tuple[StateRing, StatePiece]:
         memory = Tensor("ring", (POSITION_BYTES + rows * row_bytes,), np.dtype(np.uint8))
         self._homes[memory] = offset = self._reserve(memory.nbytes)
-        return StateRing(memory, rows, row_bytes), StatePiece(offset + POSITION_BYTES, rows)
+        ring = StateRing(memory, rows, row_bytes, is_newest_first)
+        return ring, StatePiece(offset + POSITION_BYTES, rows)
 
     def _place(self, tensor: Tensor, offset: int) -> tuple[Tensor, list[Node]]:
         """The tensor at home, and the move that brings it into the arena if it is needed there."""
@@ -261,9 +297,14 @@ class _StateRewriter:
         return node
 
     def _add_layer(self, node: Node, origin: Node, site: Site | None = None) -> Node:
-        self._origins[node] = origin
-        self._sites[node] = site or Site(node, self._numbering[origin])
+        self._sites[node] = site = site or Site(node, self._numbering[origin])
+        self._origins[node] = self._origins[site.node] = origin
         return node
+
+    def _replace_layers(self, readers: Sequence[StateReader]) -> None:
+        for reader in readers:
+            changed = replace(reader.node, inputs=reader.site.operands)
+            self._replacements[reader.node] = [self._add_layer(changed, reader.node, reader.site)]
 
     def _list_nodes(self) -> Iterator[Node]:
         """A piece that is needed in the arena is loaded just before its first use."""
@@ -281,7 +322,7 @@ class _StateRewriter:
             if move := self._moves.get(node):
                 is_optional = not (move.commits or move.saves or node.output in self._homes)
             else:
-                is_optional = isinstance(node.operator, ops.Reshape | ops.Slice)
+                is_optional = isinstance(node.operator, _SKIPPED) and node not in self._foreign
             if not is_optional or node.output in read:
                 read.update(node.inputs)
                 kept.append(node)

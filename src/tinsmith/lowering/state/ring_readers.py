@@ -1,102 +1,127 @@
 """Finds the cheapest way for each layer that reads a shift register to get its rows from a ring."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
-from tinsmith.ir import Array, Graph, Node, Tensor, ops
-from tinsmith.lowering.cpu.slicing import is_sliced
+from tinsmith.ir import Array, Node, Tensor, ops
 from tinsmith.lowering.cpu.views import TENSOR_ALIGNMENT
-from tinsmith.lowering.kernels.interface import RingInput, Site
-from tinsmith.lowering.kernels.registry import candidates
-from tinsmith.lowering.request import LoweringRequest
-from tinsmith.lowering.state.moves import estimate_copy_cycles
+from tinsmith.lowering.kernels.interface import MatrixView, RingInput, Site
+from tinsmith.lowering.kernels.plain.rings.lines import swap_sides
+from tinsmith.lowering.state.choosing import KernelChoice, StateReader
 from tinsmith.lowering.state.patterns import ShiftRegister, WindowPart
-from tinsmith.lowering.targets.processor import Processor
-
-_SLOWDOWN = 0.05
-_SLOWDOWN_TO_SPARE_ARENA = 0.2
-"""The share of a layer's time that is given up in order not to copy its rows."""
-
-
-@dataclass(frozen=True)
-class KernelChoice:
-    """Between a kernel that reads a ring, and a usual one whose rows are first put in one block."""
-
-    numbering: Mapping[Node, int]
-    processor: Processor
-    request: LoweringRequest
-    pinned: Collection[Tensor]
-    can_slide: bool
-    """If not, that block is in the arena."""
-
-    def prefers_ring(self, site: Site, otherwise: Node) -> bool:
-        processor = self.processor
-        if is_sliced(site.node, self.request) or not (kernels := candidates(site, processor)):
-            return False
-        usual = min(k.whole_cycles for k in candidates(Site(otherwise, site.index), processor))
-        usual += estimate_copy_cycles(otherwise.input.nbytes, 3, processor.core)
-        stays_in_state = self.can_slide and not (site.ring_input and site.ring_input.edges)
-        usual *= 1 + (_SLOWDOWN if stays_in_state else _SLOWDOWN_TO_SPARE_ARENA)
-        return min(kernel.whole_cycles for kernel in kernels) <= usual
+from tinsmith.lowering.state.views import find_products, find_steps, follow_views
 
 
 class RingReaders:
-    """Follows the state and its window through the reshapes and slices that the CPU would do."""
-
     def __init__(
-        self,
-        graph: Graph,
-        register: ShiftRegister,
-        old: Tensor,
-        window: RingInput,
-        choice: KernelChoice,
+        self, register: ShiftRegister, old: Tensor, window: RingInput, choice: KernelChoice
     ) -> None:
-        self._graph, self._row_size = graph, register.row_size
+        self._graph, self._row_size = choice.graph, register.row_size
         self._window, self._choice = window, choice
+        roots = {old: register.place_state(old)}
+        if register.joint in self._graph.nodes:
+            roots[register.joint.output] = register.place_window()
+        self._views = follow_views(self._graph, roots, choice.numbering)
+        self.cuts = [n for n in self._graph.nodes if any(t in self._views for t in n.outputs)]
+        """The nodes that make the window, and its views and those of the state."""
         self.parts: dict[Tensor, WindowPart] = {}
-        self.cuts: list[Node] = []
-        """The nodes that make those parts."""
-        self.in_ring: dict[Node, Site] = {}
-        """Layers that read the ring itself."""
-        self.joins: list[Node] = []
-        """What would have joined the window to its edges, for one of those layers."""
+        """The tensors that can be copied straight out of the ring."""
+        self._readers: list[StateReader] = []
         self.thinned: dict[Node, Node] = {}
         """For a dilated layer, one without dilation whose input is a part with just its taps."""
-        self._places: dict[Tensor, Array] = {}
-        self._add_part(old, np.arange(old.size))
-        for node in graph.nodes:
-            if node is register.joint:
-                self._add_part(node.output, register.values_cut_early + np.arange(node.output.size))
-                self.cuts.append(node)
-            elif isinstance(node.operator, ops.Concatenation):
+        for tensor, places in self._views.items():
+            self._add_part(tensor, places)
+        for node in self._graph.nodes:
+            reads_a_view = any(tensor in self._views for tensor in node.inputs)
+            if not reads_a_view or node in self.cuts or node not in choice.numbering:
+                continue
+            if isinstance(node.operator, ops.Concatenation):
                 self._follow_join(node, node.operator)
-            elif node.inputs and node.input in self.parts:
+            elif node.input in self._views and all(t.is_constant for t in node.inputs[1:]):
                 self._follow(node)
+        for found in find_products(self._graph, window.ring.memory, self._views, choice.numbering):
+            self._follow_product(*found)
+        self.in_ring = choice.choose_in_place(self._readers)
+        """The layers that read the ring itself."""
+        for reader in self.in_ring:
+            self.thinned.pop(reader.node, None)
+
+    def find_needed(self, exposed: Collection[Tensor]) -> set[Tensor]:
+        """The views that something needs in one block."""
+        served = {node for reader in self.in_ring for node in (reader.node, *reader.skipped)}
+        served |= {*self.thinned, *self.cuts}
+        needed: set[Tensor] = set()
+        for tensor in reversed(self._views):
+            readers = self._graph.consumers[tensor]
+            # A view that is no part is made from the one before it.
+            passed_on = (n.output for n in readers if n in self.cuts and n.output not in self.parts)
+            if tensor in exposed or not served.issuperset(readers) or needed & set(passed_on):
+                needed.add(tensor)
+        return needed
 
     def _add_part(self, tensor: Tensor, places: Array) -> bool:
         if part := WindowPart.of(places, self._row_size):
-            self.parts[tensor], self._places[tensor] = part, places.reshape(tensor.shape)
+            self.parts[tensor] = part
         return part is not None
 
     def _follow(self, node: Node) -> None:
-        places, operator = self._places[node.input], node.operator
-        if isinstance(operator, ops.Reshape | ops.Slice):
-            if self._add_part(node.output, operator.evaluate(node, [places])):
-                self.cuts.append(node)
-        elif all(tensor.is_constant for tensor in node.inputs[1:]):
-            is_convolution = isinstance(operator, ops.Conv2D | ops.DepthwiseConv2D)
-            thinned = self._thin_out(node, places) if is_convolution else None
-            site = self._describe_site(node, node.input, self._window)
-            if site and self._choice.prefers_ring(site, thinned or node):
-                self.in_ring[node] = site
-            elif thinned:
-                self.thinned[node] = thinned
+        is_part = node.input in self.parts
+        if not (layer := node if is_part else self._reorder(node)):
+            return
+        is_convolution = isinstance(node.operator, ops.Conv2D | ops.DepthwiseConv2D)
+        if is_convolution and is_part and (thinned := self._thin_out(node)):
+            self.thinned[node] = thinned
+        if site := self._describe_site(layer, node, layer.input, self._window):
+            self._readers.append(StateReader(node, site, self.thinned.get(node, node)))
+
+    def _reorder(self, node: Node) -> Node | None:
+        """A layer with the same output, whose input has its values in the ring's order."""
+        places, operator = self._views[node.input], node.operator
+        if isinstance(operator, ops.Reduction):
+            order = np.argsort(np.negative(find_steps(places)), kind="stable").tolist()
+            kept = [axis for axis in order if axis not in operator.axes and places.shape[axis] > 1]
+            if kept != sorted(kept):
+                return None
+            places = places.transpose(order)
+            operator = replace(operator, axes=tuple(sorted(map(order.index, operator.axes))))
+            layer = replace(
+                node, operator=operator, inputs=(replace(node.input, shape=places.shape),)
+            )
+        elif isinstance(operator, ops.FullyConnected) and node.inputs[1].channels == places.size:
+            weights, order = node.inputs[1], np.argsort(places, axis=None)
+            weights = replace(weights, data=np.ascontiguousarray(weights.values[:, order]))
+            layer = replace(node, inputs=(replace(node.input), weights, node.inputs[2]))
+            places = places.ravel()[order]
+        elif isinstance(operator, ops.Convolution | ops.Pool) and 1 in node.output.shape[1:3]:
+            layer, places = swap_sides(node), places.swapaxes(1, 2)
+        else:
+            return None
+        return layer if self._add_part(layer.input, places) else None
+
+    def _follow_product(self, node: Node, view: MatrixView, makers: list[Node]) -> None:
+        """Time may run along the columns of its second matrices, as for keys, or along the rows."""
+        assert isinstance(node.operator, ops.BatchMatMul)
+        _, depth, columns = node.operator.sizes(node.inputs)
+        first_rows, starts = np.divmod(view.starts, self._row_size)
+        view = replace(view, starts=tuple(starts.tolist()))
+        if view.column_step > view.depth_step:
+            time_step, view = view.column_step, replace(view, column_step=0)
+        else:
+            time_step, view = view.depth_step, replace(view, depth_step=0)
+        last = starts.max() + (depth - 1) * view.depth_step + (columns - 1) * view.column_step
+        if np.ptp(first_rows) or time_step % self._row_size or last >= self._row_size:
+            return
+        rows = replace(
+            self._window, first_row=int(first_rows[0]), row_step=time_step // self._row_size
+        )
+        site = Site(node, self._choice.numbering[node], ring_input=rows, matrix_view=view)
+        self._readers.append(StateReader(node, site, node, makers))
 
     def _follow_join(self, join: Node, operator: ops.Concatenation) -> None:
-        """A layer over the whole window may take the window's edges as further bands of rows."""
+        """A layer may take the window's edges as further rows."""
         kept = next((tensor for tensor in join.inputs if tensor in self.parts), None)
         if kept is None or math.prod(join.output.shape[: operator.axis]) > 1:
             return
@@ -112,15 +137,14 @@ class RingReaders:
             node.operator, ops.Reshape
         ):
             chain.append(node)
-        if node and all(tensor.is_constant for tensor in node.inputs[1:]):
+        if node and node in self._choice.numbering and all(t.is_constant for t in node.inputs[1:]):
             first, last = (next(iter(side), None) for side in (before, after))
-            site = self._describe_site(node, kept, replace(self._window, before=first, after=last))
-            if site and self._choice.prefers_ring(site, node):
-                self.in_ring[node] = site
-                self.joins += chain
+            window = replace(self._window, before=first, after=last)
+            if site := self._describe_site(node, node, kept, window):
+                self._readers.append(StateReader(node, site, node, chain))
 
-    def _thin_out(self, node: Node, places: Array) -> Node | None:
-        operator = node.operator
+    def _thin_out(self, node: Node) -> Node | None:
+        operator, places = node.operator, self._views[node.input]
         assert isinstance(operator, ops.Convolution)
         window = operator.window(node.inputs)
         for axis in (0, 1):
@@ -134,16 +158,13 @@ class RingReaders:
                 return replace(node, operator=undilated, inputs=(source, *node.inputs[1:]))
         return None
 
-    def _describe_site(self, node: Node, kept: Tensor, window: RingInput) -> Site | None:
-        """None for an NPU's job, rows less aligned than kernels expect, or shared weights."""
-        if node not in self._choice.numbering:
-            return None
+    def _describe_site(
+        self, layer: Node, origin: Node, kept: Tensor, window: RingInput
+    ) -> Site | None:
+        """None for rows that are less aligned than kernels expect."""
         part, size = self.parts[kept], kept.dtype.itemsize
         alignment = math.gcd(part.width * size, TENSOR_ALIGNMENT)
         if math.gcd(part.start, self._row_size) * size % alignment:
-            return None
-        is_product = isinstance(node.operator, ops.Conv2D | ops.FullyConnected)
-        if is_product and len(self._graph.consumers[node.inputs[1]]) > 1:
             return None
         rows = replace(
             window,
@@ -152,4 +173,4 @@ class RingReaders:
             first_byte=part.start * size,
             row_size=part.width,
         )
-        return Site(node, self._choice.numbering[node], ring_input=rows)
+        return Site(layer, self._choice.numbering[origin], ring_input=rows)

@@ -9,7 +9,7 @@ from tinsmith.ir import Array, Node, ops
 from tinsmith.lowering.kernels.exact_forms import has_plain_filters
 from tinsmith.lowering.kernels.interface import Field, Invocation, Kernel, RoutinesBeside, Site
 from tinsmith.lowering.kernels.plain.weighted.int8 import FILTERS, filter_fields
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import WINDOW
 from tinsmith.lowering.kernels.support.fields import as_convolution
 
@@ -19,7 +19,7 @@ _FILTERS_AT_ONCE = 4
 _HINT = routine("vector_hint", 0, lanes=_LANES)
 
 
-@offers(ops.Convolution, ops.FullyConnected, on="desktop")
+@offers(ops.Convolution, ops.FullyConnected, on="desktop", reads=BLOCK_OR_LIST)
 def offer_weighted(site: Site, operator: ops.Weighted) -> Sequence[Kernel]:
     node = site.node
     if not (has_plain_filters(node) or _has_float_filters(node)):
@@ -74,5 +74,5 @@ def _kernel(
         name, 1500, *needs, template="layer", form=form, is_float=is_float, at_once=_FILTERS_AT_ONCE
     )
     row_cost = (node.macs / _LANES + 12 * node.output.size) / math.prod((images, rows.count))
-    invocation = Invocation(code, fields)
+    invocation = Invocation(site.adapt(code), fields)
     return Kernel((invocation,), lambda count: count * row_cost, rows, scratch, images)

@@ -31,13 +31,7 @@ from tinsmith.lowering.kernels.interface import (
     add_skip,
     sliding_rows,
 )
-from tinsmith.lowering.kernels.plain.rings.lines import RingLine, turn_time_down
-from tinsmith.lowering.kernels.plain.rings.taps import (
-    LIST_TAPS,
-    count_list_bytes,
-    estimate_list_cycles,
-)
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import WINDOW
 from tinsmith.lowering.kernels.support.fields import inside_outputs, window_fields
 from tinsmith.lowering.program.code import Constant, Routine
@@ -103,26 +97,24 @@ def _saturates_to_int8(node: Node) -> bool:
     )
 
 
-@offers(ops.Conv2D, ops.FullyConnected, on="dsp", when=has_plain_filters)
-@offers(ops.Conv2D, on="dsp", when=_saturates_to_int8, use="fused_add")
-@offers(ops.DepthwiseConv2D, on="dsp", when=has_plain_filters_on_one_channel)
+@offers(ops.Conv2D, ops.FullyConnected, on="dsp", when=has_plain_filters, reads=BLOCK_OR_LIST)
+@offers(ops.Conv2D, on="dsp", when=_saturates_to_int8, use="fused_add", reads=BLOCK_OR_LIST)
+@offers(ops.DepthwiseConv2D, on="dsp", when=has_plain_filters_on_one_channel, reads=BLOCK_OR_LIST)
 def offer_products(site: Site, operator: ops.Weighted) -> list[Kernel]:
     """Also a depthwise convolution of one input channel, which is the same thing."""
     return _build(site, operator, _list_small_batches)
 
 
-@offers(ops.Conv2D, ops.FullyConnected, on="dsp", when=has_plain_filters, use="lavish")
+@offers(
+    ops.Conv2D,
+    ops.FullyConnected,
+    on="dsp",
+    when=has_plain_filters,
+    use="lavish",
+    reads=BLOCK_OR_LIST,
+)
 def offer_fewer_reads(site: Site, operator: ops.Weighted) -> list[Kernel]:
     return _build(site, operator, _list_large_batches) if site.processor.wait_states else []
-
-
-@offers(ops.Conv2D, on="dsp", when=has_plain_filters, use="ring")
-@offers(ops.Conv2D, on="dsp", when=_saturates_to_int8, use="ring_add")
-@offers(ops.DepthwiseConv2D, on="dsp", when=has_plain_filters_on_one_channel, use="ring")
-def offer_products_on_ring(site: Site, operator: ops.Convolution) -> list[Kernel]:
-    """The columns are widened straight from the ring."""
-    node = turn_time_down(site, operator)
-    return _convolve(replace(site, node=node), _list_small_batches) if node else []
 
 
 def _build(site: Site, operator: ops.Weighted, batching: _Batching) -> list[Kernel]:
@@ -134,6 +126,7 @@ def _build(site: Site, operator: ops.Weighted, batching: _Batching) -> list[Kern
         window.size == window.stride == (1, 1)
         and _count_groups(node) == 1
         and not any(window.padding)
+        and not site.lists_rows
     ):
         images, rows, row_pixels, _ = node.output.shape
         return _pointwise(site, images * rows, row_pixels, batching)
@@ -277,16 +270,14 @@ def _sliding(site: Site, layout: PatchLayout, batch: ColumnBatch, groups: list[C
     window = node.operator.window(node.inputs)
     images, height, width, _ = node.output.shape
     inside_rows, inside_columns = inside_outputs(node)
-    is_padded, ring = any(window.padding), site.ring_input
+    is_padded = any(window.padding)
     widen, multiply = layout.widening(batch.lanes), batch.routine()
     copies = (layout.runs if layout.unrolls_runs else 1) + is_padded
     code = routine(
         f"convolution_{layout.rows}x{window.size[1]}_in_runs_of_{layout.run_taps}"
-        f"x{layout.run_bytes // layout.run_taps}{'_padded' * is_padded}_{multiply.name}"
-        + "_on_ring"
-        * bool(ring),
+        f"x{layout.run_bytes // layout.run_taps}{'_padded' * is_padded}_{multiply.name}",
         240 + 520 * is_padded + copies * layout.run_code_bytes,
-        *(widen, multiply, WINDOW, COPY_RUN, *[LIST_TAPS] * bool(ring)),
+        *(widen, multiply, WINDOW, COPY_RUN),
         template="convolution",
         adds=site.residual is not None,
         layout=layout,
@@ -294,7 +285,6 @@ def _sliding(site: Site, layout: PatchLayout, batch: ColumnBatch, groups: list[C
         widen=widen.name,
         multiply=multiply.name,
         is_padded=is_padded,
-        on_ring=bool(ring),
     )
     scratch_bytes = batch.scratch_bytes + is_padded * align(layout.run_bytes, 4)
     invocations = []
@@ -311,25 +301,18 @@ def _sliding(site: Site, layout: PatchLayout, batch: ColumnBatch, groups: list[C
         }
         if is_padded:
             fields["run_offset"] = batch.scratch_bytes
-        if ring:
-            line = RingLine(ring, layout.rows, height, window.stride[0], window.dilation[0])
-            fields |= {**line.fields, "list_offset": scratch_bytes}
-        invocations.append(Invocation(code, fields, (0, 1) if ring else (0,)))
+        invocations.append(Invocation(site.adapt(code), fields))
 
     rate = site.processor.core.cycles_per_instruction
     edge_share = 1 - len(inside_rows) * len(inside_columns) / (height * width)
-    around = 20 + layout.runs * (1 if layout.unrolls_runs else 5)
+    around = 20 + layout.runs * (1 if layout.unrolls_runs else 5) + layout.rows * site.lists_rows
     around_edge = 60 + layout.runs * (25 + layout.run_bytes / 3)
     per_pixel = _widening_cycles(site, layout) + (around + edge_share * around_edge) * rate
     per_row = 40 * rate + width * per_pixel
-    per_row += bool(ring) * estimate_list_cycles(layout.rows, site.processor.core)
 
     def cycles(rows: int) -> float:
         return len(groups) * (50 * rate + rows * per_row + batch.cycles(rows * width))
 
-    if ring:
-        scratch_bytes += count_list_bytes(layout.rows)
-        return Kernel(tuple(invocations), lambda _: cycles(height), scratch_bytes=scratch_bytes)
     return Kernel(tuple(invocations), cycles, sliding_rows(node), scratch_bytes, images)
 
 

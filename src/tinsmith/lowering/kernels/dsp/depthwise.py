@@ -28,7 +28,7 @@ from tinsmith.lowering.kernels.exact_forms import (
     has_plain_filters_on_one_channel,
 )
 from tinsmith.lowering.kernels.interface import Field, Kernel, RoutinesBeside, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import WINDOW
 from tinsmith.lowering.kernels.support.fields import tap_table_fields, tap_table_instructions
 from tinsmith.lowering.targets.cores import Core
@@ -40,8 +40,8 @@ _LARGEST_MULTIPLIER = 1024
 """Outputs are stored at immediate offsets."""
 
 
-@offers(ops.DepthwiseConv2D, on="dsp", when=has_plain_filters)
-@offers(ops.Conv2D, on="dsp", when=has_plain_filters_on_one_channel)
+@offers(ops.DepthwiseConv2D, on="dsp", when=has_plain_filters, reads=BLOCK_OR_LIST)
+@offers(ops.Conv2D, on="dsp", when=has_plain_filters_on_one_channel, reads=BLOCK_OR_LIST)
 def offer_depthwise(site: Site, operator: ops.Convolution) -> list[Kernel]:
     filters = Filters.of(site.node)
     if (form := find_depthwise_rounding(filters)) is None:
@@ -83,7 +83,7 @@ def _any_size(site: Site, weights: Array, form: SingleRounding) -> Kernel | None
     per_row = tap_table_instructions(node) * rate + width * per_pixel
     return Kernel.sliding(
         node,
-        code,
+        site.adapt(code),
         fields,
         lambda rows: 40 * rate + rows * per_row + stall_cycles(packed.nbytes, rows * width),
     )

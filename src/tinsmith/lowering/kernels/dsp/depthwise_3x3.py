@@ -16,14 +16,14 @@ from tinsmith.lowering.kernels.exact_forms import (
     is_rectified,
 )
 from tinsmith.lowering.kernels.interface import Field, Kernel, RoutinesBeside, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import WINDOW
 from tinsmith.lowering.kernels.support.fields import window_fields
 
 routine = RoutinesBeside(__name__)
 
 
-@offers(ops.DepthwiseConv2D, types=("uint8",), on=("dsp", "helium"))
+@offers(ops.DepthwiseConv2D, types=("uint8",), on=("dsp", "helium"), reads=BLOCK_OR_LIST)
 def offer_unsigned(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     """Centred uint8 weights need nine bits, and only this kernel stores that many."""
     if not all(tensor.is_constant for tensor in site.node.inputs[1:]):
@@ -54,7 +54,7 @@ def build_depthwise_3x3(
         *(site.processor.core, width, output_width, channels, node.output.channels // channels),
         stride=operator.stride[1],
         padding=operator.padding[2],
-        row_step=operator.dilation[0] * width * channels,
+        row_step=0 if site.lists_rows else operator.dilation[0] * width * channels,
         row_sets=tuple(dict.fromkeys(row_sets)),
         zero_point=node.input.zero_point * any(operator.padding),
         negative_step=form.negative_step,
@@ -80,7 +80,7 @@ def build_depthwise_3x3(
     per_row += (35 + 25 * sweep.multiplier) * rate
     return Kernel.sliding(
         node,
-        code,
+        site.adapt(code),
         fields,
         lambda rows: 30 * rate + rows * per_row + stall_cycles(packed.nbytes, rows),
     )

@@ -29,7 +29,7 @@ _MOST_TAPS = 64
 _MOST_CHANNELS = 1024
 
 
-@offers(ops.DepthwiseConv2D, on="dsp", when=has_plain_filters, use="ring")
+@offers(ops.DepthwiseConv2D, on="dsp", when=has_plain_filters, reads="ring")
 def offer_depthwise_on_ring(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     core, channels = site.processor.core, site.node.input.channels
     ring = find_line(site, operator)

@@ -5,6 +5,7 @@ from typing import Self
 
 from tinsmith.ir import Node, ops
 from tinsmith.lowering.kernels.dsp.listing import add_constant, count_cycles, issues_pairs
+from tinsmith.lowering.kernels.interface import Site
 from tinsmith.lowering.targets.cores import Core
 
 _MOST_COLUMNS = 12
@@ -23,14 +24,16 @@ class UnrolledRows:
     channels: int
     tap_bytes: int
     row_bytes: int
+    """0 if the rows are listed."""
 
     @classmethod
-    def of(cls, node: Node, core: Core) -> Self | None:
+    def of(cls, site: Site) -> Self | None:
+        node, core = site.node, site.processor.core
         assert isinstance(node.operator, ops.DepthwiseConv2D)
         window, (*_, width, channels) = node.operator.window(node.inputs), node.input.shape
         fewest = [_count_fewest_taps(node, axis) for axis in (0, 1)]
         columns, tap_bytes = window.size[1], 2 * channels * window.dilation[1]
-        row_bytes = 2 * channels * width * window.dilation[0]
+        row_bytes = 0 if site.lists_rows else 2 * channels * width * window.dilation[0]
         is_near = (columns - 1) * tap_bytes <= _FARTHEST_LOAD and row_bytes <= _LONGEST_STEP
         if columns > _MOST_COLUMNS or not is_near:
             return None
@@ -52,6 +55,9 @@ class UnrolledRows:
     def row(self) -> list[str]:
         """For templates/lane_sums.c, which names the registers."""
         lines = ["2:"]
+        if not self.row_bytes:
+            lines += ["ldr r0, [sp]", "ldr r8, [sp, #16]", "ldr r0, [r0, r2, lsl #2]"]
+            lines += ["add r8, r8, lr", "add r0, r0, r8, lsl #1"]
         for tap in range(self.columns):
             if tap and tap >= self.fewest_columns:
                 lines += [f"cmp r12, #{tap}", "beq 3f"]
@@ -69,7 +75,7 @@ class UnrolledRows:
         return [
             *lines,
             *add_constant("r1", self.columns * self.channels),
-            "subs r2, r2, #1",
+            "subs r2, r2, #1" if self.row_bytes else "adds r2, r2, #1",
             "bne 2b",
         ]
 

@@ -7,7 +7,7 @@ from tinsmith.lowering.kernels.dsp.common import BASICS, BYTE_ORDER, add_activat
 from tinsmith.lowering.kernels.dsp.listing import issues_pairs
 from tinsmith.lowering.kernels.exact_forms import has_plain_arithmetic
 from tinsmith.lowering.kernels.interface import Kernel, RoutinesBeside, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import ROUNDED_MEAN, WINDOW
 from tinsmith.lowering.kernels.support.fields import window_fields
 
@@ -17,7 +17,7 @@ _GLOBAL_AVERAGE = routine("global_average_by_fours", 340, SUM_PIXELS, template="
 _MOST_UNROLLED_TAPS = 9
 
 
-@offers(ops.Pool, on="dsp", when=has_plain_arithmetic)
+@offers(ops.Pool, on="dsp", when=has_plain_arithmetic, reads=BLOCK_OR_LIST)
 def offer_pool(site: Site, operator: ops.Pool) -> list[Kernel]:
     node = site.node
     if node.input.channels < 4:
@@ -25,7 +25,12 @@ def offer_pool(site: Site, operator: ops.Pool) -> list[Kernel]:
     kernels = [add_activation(_sliding(site, operator), site)]
     is_global = operator.size == node.input.shape[1:3] and not any(operator.padding)
     is_unclamped = operator.activation.limits(node.output) == (-128, 127)
-    if isinstance(operator, ops.AveragePool2D) and is_global and is_unclamped:
+    if (
+        isinstance(operator, ops.AveragePool2D)
+        and is_global
+        and is_unclamped
+        and not site.lists_rows
+    ):
         kernels.append(_global_average(site))
     return kernels
 
@@ -49,10 +54,13 @@ def _sliding(site: Site, operator: ops.Pool) -> Kernel:
         per_four = 45 + tall * (6 * wide + (6 if is_unrolled else 22))
     else:
         per_four = 4 + tall * (3 * wide if is_unrolled else 6 * wide + 7)
+    per_four += 2 * tall * site.lists_rows
     rate = _rate_of_sums(site) if averages else site.processor.core.cycles_per_instruction
     row_cost = 30 + width * ((10 if is_unrolled else 45) + math.ceil(channels / 4) * per_four)
     fields = {**window_fields(node), "channels": channels}
-    return Kernel.sliding(node, code, fields, lambda rows: (40 + rows * row_cost) * rate)
+    return Kernel.sliding(
+        node, site.adapt(code), fields, lambda rows: (40 + rows * row_cost) * rate
+    )
 
 
 def _rate_of_sums(site: Site) -> float:

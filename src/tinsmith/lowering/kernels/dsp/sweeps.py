@@ -1,6 +1,7 @@
 """The assembly of 3x3 depthwise convolutions, which templates/depthwise_3x3.c explains.
 
 r0 is the input and r1 the output. The record takes r4 upwards, and the sums the last registers.
+If the input is a list of rows, r0 is the first, and the stack has the addresses of the other two.
 """
 
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ _MOST_UNLOOPED_OUTPUTS, _MOST_UNLOOPED_AT_EDGES = 14, 8
 _LONGEST_ROUND = 9
 _THIRD_ROW = (("smlabb", "r7"), ("smlabt", "r7"), ("smlabt", "r8"))
 """For each column of the window, how to multiply by its lowest weight."""
+_ROW_ADDRESSES = {1: "[sp, #12]", 2: "[sp, #16]"}
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Sweep:
     stride: int
     padding: int
     row_step: int
+    """0 if the rows are listed."""
     row_sets: tuple[range, ...]
     """The window's rows that are on the input, for each kind of output row."""
     zero_point: int
@@ -133,6 +136,7 @@ class Sweep:
         travel = max(path.rounds, 1) * max(path.input_step, path.output_step, self.multiplier)
         return (
             max(furthest, travel) <= _LARGEST_DISTANCE
+            and (self.row_step > 0 or furthest <= _LARGEST_IMMEDIATE)
             and max(column.output_offset for column in path.columns) <= _LARGEST_IMMEDIATE
             and path.rounds <= _MOST_ROUNDS
         )
@@ -153,7 +157,19 @@ class Sweep:
 
     def assembly(self, rows: range) -> list[str]:
         """For the window's `rows`. Takes the input, the output, the records and their end."""
-        return ["push {r1-r11, lr}", "1:", *chain(*_list_parts(self, rows)), "pop {r1-r11, pc}"]
+        start, end = ["push {r1-r11, lr}"], ["pop {r1-r11, pc}"]
+        if not self.row_step:
+            start = ["push {r4-r11, lr}", "ldm r0, {r0, r4, r5}", "push {r1-r5}"]
+            end = ["add sp, sp, #20", "pop {r4-r11, pc}"]
+        return [*start, "1:", *chain(*_list_parts(self, rows)), *end]
+
+    def advance_input(self, amount: int) -> list[str]:
+        lines = add_constant("r0", amount)
+        for row in () if self.row_step else (1, 2):
+            address, place = f"$moved{row}", _ROW_ADDRESSES[row]
+            lines += [f"ldr {address}, {place}", *add_constant(address, amount)]
+            lines += [f"str {address}, {place}"]
+        return lines
 
     def channel_cycles(self, rows: range) -> float:
         before, loop, after = (count_cycles(part, self.core) for part in _list_parts(self, rows))
@@ -172,9 +188,19 @@ class Sweep:
             third = pair
         else:
             offsets = self.offsets(column, rows)
-            yield from (*self._load(pair, offsets[0]), *self._load(middle, offsets[1]))
-            yield f"pkhbt {pair}, {pair}, {middle}, lsl #16"
-            yield from self._load(third, offsets[2])
+            joining = f"pkhbt {pair}, {pair}, {middle}, lsl #16"
+            if self.row_step:
+                yield from (*self._load(pair, offsets[0]), *self._load(middle, offsets[1]), joining)
+                yield from self._load(third, offsets[2])
+            else:
+                # In this order, no load waits for the address that was loaded just before it.
+                yield from (
+                    f"ldr {middle}, {_ROW_ADDRESSES[1]}",
+                    f"ldr {third}, {_ROW_ADDRESSES[2]}",
+                )
+                for value, base in ((pair, "r0"), (middle, middle), (third, third)):
+                    yield from self._load(value, column.offset, base)
+                yield joining
 
         by_pairs, by_thirds, finishing = [], [], []
         for tap in column.taps:
@@ -193,12 +219,12 @@ class Sweep:
             for index, tap in enumerate(column.taps):
                 yield from (*by_pairs[index], *by_thirds[index], *finishing * (tap == 2))
 
-    def _load(self, value: str, offset: int | None) -> list[str]:
+    def _load(self, value: str, offset: int | None, base: str = "r0") -> list[str]:
         opcode = "ldrb" if self.is_unsigned else "ldrsb"
         if offset is None:
             return [f"mov {value}, #{self.zero_point}"]
         if offset <= _LARGEST_IMMEDIATE:
-            return [f"{opcode} {value}, [r0, #{offset}]"]
+            return [f"{opcode} {value}, [{base}, #{offset}]"]
         return [f"movw {value}, #{offset}", f"{opcode} {value}, [r0, {value}]"]
 
     def _finish(self, total: str, offset: int, number: int) -> list[str]:
@@ -217,7 +243,7 @@ def _list_parts(sweep: Sweep, rows: range) -> tuple[list[str], list[str], list[s
     start = [f"ldm r2!, {{r4-r{3 + sweep.record_words}}}", "str r2, [sp, #4]"]
     start += ["str r9, [sp]"] * sweep.reloads_bias
     onwards = [
-        *add_constant("r0", 1 - path.rounds * path.input_step),
+        *sweep.advance_input(1 - path.rounds * path.input_step),
         *add_constant("r1", sweep.multiplier - path.rounds * path.output_step),
     ]
     end = ["@ The next channel.", "ldr r2, [sp, #4]", "ldr r3, [sp, #8]", "cmp r2, r3", "bne 1b"]
@@ -227,7 +253,7 @@ def _list_parts(sweep: Sweep, rows: range) -> tuple[list[str], list[str], list[s
         "@ The byte above the shift counts the rounds.",
         f"orr r8, r8, #{256 * path.rounds}",
     ]
-    advance = [*add_constant("r0", path.input_step), *add_constant("r1", path.output_step)]
+    advance = [*sweep.advance_input(path.input_step), *add_constant("r1", path.output_step)]
     advance += ["sub r8, r8, #256", "tst r8, #0xFF00", "bne 2b"]
     return (
         [*start, *sweep.arrange(path.before, rows), *counting],

@@ -35,7 +35,7 @@ from tinsmith.lowering.kernels.helium.routines import (
     specialise,
 )
 from tinsmith.lowering.kernels.interface import Field, Kernel, Site, add_skip
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import WINDOW
 from tinsmith.lowering.kernels.support.fields import window_fields
 from tinsmith.lowering.program.code import Constant
@@ -60,8 +60,8 @@ class _Layout:
     """A cell is copied in this many parts, one for each column of a window with gaps."""
 
 
-@offers(ops.Convolution, on="helium", when=has_plain_arithmetic)
-@offers(ops.Conv2D, on="helium", when=has_plain_arithmetic, use="fused_add")
+@offers(ops.Convolution, on="helium", when=has_plain_arithmetic, reads=BLOCK_OR_LIST)
+@offers(ops.Conv2D, on="helium", when=has_plain_arithmetic, use="fused_add", reads=BLOCK_OR_LIST)
 def offer_convolution(site: Site, operator: ops.Convolution) -> list[Kernel]:
     node = site.node
     if isinstance(operator, ops.DepthwiseConv2D) and node.input.channels > 1:
@@ -70,7 +70,10 @@ def offer_convolution(site: Site, operator: ops.Convolution) -> list[Kernel]:
     groups = operator.groups(node) if isinstance(operator, ops.Conv2D) else 1
     if site.residual and not can_add(filters, node.output.channels // groups, site.residual):
         return []
-    return direct_convolution(site, operator, filters) or [
+    if direct := direct_convolution(site, operator, filters):
+        # From a list, such windows would be copied only to join their rows.
+        return [] if site.lists_rows else direct
+    return [
         kernel
         for has_nibbles in list_packings(filters)
         for kernel in _gathering(site, operator, filters, has_nibbles)
@@ -153,18 +156,19 @@ class _Plan:
             tile = fitting - fitting % (width * (1 + width % 2))
         else:
             tile = 2 * ceiling(width, 2 * ceiling(width, fitting))
+        copy_cells = specialise(
+            "copy_cells",
+            40 + 8 * len(self._source_moves),
+            COPY_RUNS,
+            run_bytes=self.run_bytes,
+            source_moves=self._source_moves,
+            target_moves=self._target_moves,
+            row_step=self._window.dilation[0] * node.input.shape[2] * node.input.channels,
+        )
         fields: dict[str, Field] = {
             **window_fields(node),
             **product.driver_fields,
-            "copy_cells": specialise(
-                "copy_cells",
-                40 + 8 * len(self._source_moves),
-                COPY_RUNS,
-                run_bytes=self.run_bytes,
-                source_moves=self._source_moves,
-                target_moves=self._target_moves,
-                row_step=self._window.dilation[0] * node.input.shape[2] * node.input.channels,
-            ),
+            "copy_cells": self._site.adapt(copy_cells),
             "groups": self._groups,
             "input_channels": node.input.channels,
             "output_channels": node.output.channels,
@@ -183,7 +187,7 @@ class _Plan:
         )
         kernel = Kernel.sliding(
             node,
-            code,
+            self._site.adapt(code),
             fields,
             lambda rows: self._cycles(product, rows, tile),
             product.staged_bytes + (tile - 1) * product.patch_step + product.depth,
@@ -220,8 +224,14 @@ class _Plan:
         edges = min(sum(ceiling(p, layout.cell_stride) for p in self._window.padding[2:]), cells)
         # A load and a store take two cycles each, and hide what moves the pointers.
         run = 4 * len(self._source_moves)
-        edge = 35 + self._cell_bytes / 8 + (layout.run_columns > 1) * (25 + height * (run + 2))
-        copying = segments * (75 + 7 * height) + (cells - edges) * height * run + edges * edge
+        listed = height * self._site.lists_rows
+        edge = 35 + self._cell_bytes / 8
+        edge += (layout.run_columns > 1) * (25 + height * (run + 2) + 25 * listed)
+        copying = (
+            segments * (75 + 7 * height + 3 * listed)
+            + (cells - edges) * height * run
+            + edges * edge
+        )
         per_row = 30 + 35 * segments + layout.pieces * copying
         per_row += self._site.processor.stall_cycles(_PARAMETER_BYTES, rows * 3 * segments) / rows
         return 30 + self._parts * (products + rows * per_row)

@@ -35,12 +35,12 @@ from tinsmith.lowering.kernels.helium.routines import (
 )
 from tinsmith.lowering.kernels.helium.scheduling import count_bytes
 from tinsmith.lowering.kernels.interface import Field, Kernel, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.fields import nest_fields
 from tinsmith.lowering.program.actions import Overlap
 from tinsmith.lowering.program.code import Routine
 
-_DEPTHWISE = routine("depthwise", 180, FILL)
+_DEPTHWISE = routine("depthwise", 180, FILL, lists_rows=False)
 _DEPTHWISE_ROWS = routine("depthwise_rows", 70, _DEPTHWISE)
 _FURTHER_ROWS = (4, 12, 28)
 _WORTHWHILE_GAIN = 0.95
@@ -73,7 +73,7 @@ class _StripView:
         return cls(upright, width, 1, columns, 1, is_one_row=True)
 
 
-@offers(ops.DepthwiseConv2D, on="helium", when=has_plain_arithmetic)
+@offers(ops.DepthwiseConv2D, on="helium", when=has_plain_arithmetic, reads=BLOCK_OR_LIST)
 def offer_depthwise(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     """The lowest strip that holds a window, and taller ones where they are faster."""
     if site.node.input.channels == 1:
@@ -139,8 +139,10 @@ class _Strips:
         self._staged_bytes = self._group_bytes * stages
         self._tap_vectors = np.searchsorted(starts, self._taps, side="right") - 1
         self._tap_bytes = self._taps - np.array(starts)[self._tap_vectors]
+        self._strips_site = replace(site, lists_rows=site.lists_rows and not image.is_one_row)
+        row_bytes = 0 if self._strips_site.lists_rows else image.width * self._channels
         self._transposer = build_transposer(
-            self._channels, self._columns, image.width * self._channels, self._quad_rows, height
+            self._channels, self._columns, row_bytes, self._quad_rows, height
         )
         self._filter = build_plane_filter(
             tuple(starts),
@@ -158,7 +160,7 @@ class _Strips:
         input_row_bytes = image.width * self._channels
         output_row_bytes = image.output_width * node.output.channels
         fields: dict[str, Field] = {
-            "strip": self._strip_routine(groups),
+            "strip": self._strips_site.adapt(self._strip_routine(groups)),
             "groups": self._site.constant(f"groups_for_{self._height}_rows", groups),
             "input_height": image.height,
             "output_row_bytes": output_row_bytes,
@@ -170,15 +172,16 @@ class _Strips:
             "zero_point": node.input.zero_point,
         }
         if image.is_one_row:
+            row_step = 1 if self._site.lists_rows else image.height * input_row_bytes
             fields = {
                 **nest_fields("row", fields),
                 "pixels": image.output_height,
-                "input_step": self._row_stride * image.height * input_row_bytes,
+                "input_step": self._row_stride * row_step,
             }
         code = _DEPTHWISE_ROWS if image.is_one_row else _DEPTHWISE
         kernel = Kernel.sliding(
             node,
-            code,
+            self._site.adapt(code),
             fields,
             self.cycles,
             self._all_plane_bytes + max(self._staged_bytes, VECTOR_BYTES),

@@ -37,6 +37,7 @@ HALF_BLOCK = 8
 _MOST_WRITTEN_OUT = 6
 """A row of up to so many vectors for each channel needs no loop of its own."""
 _PLANES_AT = 100
+_BLOCK_AT = 28
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Transposer:
     """Points at each row, or at padding."""
     column: Code
     columns: int
+    block_at: int = _BLOCK_AT
+    """With a list of rows, where the stack frame has the first channel of the block."""
 
     @property
     def cycles(self) -> int:
@@ -58,12 +61,20 @@ class Transposer:
 def build_transposer(
     channels: int, columns: int, row_bytes: int, quad_rows: int, height: int
 ) -> Transposer:
-    """Loads widen eight channels to halfwords, which inserts then merge into words."""
-    start = ["mov lr, sp", *(load_constant("r11", channels) if columns > 1 else ())]
+    """Loads widen eight channels to halfwords, which inserts then merge into words.
+
+    `row_bytes` is 0 if the rows are listed.
+    """
+    start = [] if row_bytes else [f"ldr r8, [sp, #{_BLOCK_AT}]"]
+    for row in range(0 if row_bytes else quad_rows):
+        to = f"r{4 + row}"
+        start += [f"addw {to}, r2, #{row}", f"cmp {to}, r3", f"csel {to}, {to}, zr, lo"]
+        start += [f"ldr {to}, [r1, {to}, lsl #2]", f"add {to}, r8"]
+    start += ["mov lr, sp", *(load_constant("r11", channels) if columns > 1 else ())]
     for row in range(quad_rows):
-        start += ["cmp r2, r3", f"csel r{4 + row}, r1, lr, lo"]
+        start += ["cmp r2, r3", f"csel r{4 + row}, r{1 if row_bytes else 4 + row}, lr, lo"]
         start += [f"csel r{8 + row}, r11, zr, lo"] * (columns > 1)
-        start += [*add_constant("r1", "r1", row_bytes), "addw r2, r2, #1"]
+        start += [*(add_constant("r1", "r1", row_bytes) if row_bytes else ()), "addw r2, r2, #1"]
     column = []
     for half, first in enumerate(chunk_starts(min(channels, VECTOR_BYTES), HALF_BLOCK)):
         rows = ("q1", "q3", "q0", "q2") if half else ("q0", "q1", "q2", "q3")

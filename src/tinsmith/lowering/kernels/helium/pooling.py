@@ -17,7 +17,7 @@ from tinsmith.lowering.kernels.helium.routines import (
     specialise,
 )
 from tinsmith.lowering.kernels.interface import Field, Kernel, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import CLAMP, ROUNDED_MEAN, WINDOW
 from tinsmith.lowering.kernels.support.fields import window_fields
 
@@ -29,7 +29,7 @@ _MOST_AVERAGED = 2890
 """Up to here, multiplying by a 32-bit reciprocal divides exactly: 514 n * n < 2**32."""
 
 
-@offers(ops.Pool, on="helium", when=has_plain_arithmetic)
+@offers(ops.Pool, on="helium", when=has_plain_arithmetic, reads=BLOCK_OR_LIST)
 def offer_pool(site: Site, operator: ops.Pool) -> list[Kernel]:
     node = site.node
     averages = isinstance(operator, ops.AveragePool2D)
@@ -38,7 +38,8 @@ def offer_pool(site: Site, operator: ops.Pool) -> list[Kernel]:
     is_never_empty &= max(operator.padding[2:]) < operator.size[1]
     if is_never_empty and not (averages and math.prod(operator.size) > _MOST_AVERAGED):
         kernels.append(_sliding(site, operator, averages))
-    if averages and operator.size == node.input.shape[1:3] and not any(operator.padding):
+    is_global = operator.size == node.input.shape[1:3] and not any(operator.padding)
+    if averages and is_global and not site.lists_rows:
         kernels.append(_accumulating(site, operator))
     return kernels
 
@@ -48,16 +49,20 @@ def _sliding(site: Site, operator: ops.Pool, averages: bool) -> Kernel:
     _, _, width, channels = node.input.shape
     lanes = LANES if averages else VECTOR_BYTES
     height, taps = operator.size
+    # A list's rows are each written out in the same way.
+    listed_rows = height if site.lists_rows else 1
     tap_moves: list[int] = []
     if height * taps <= _MOST_WRITTEN_OUT and not any(operator.padding):
-        starts = [(y * width + x) * channels for y in range(height) for x in range(taps)]
+        starts = [
+            (y * width + x) * channels for y in range(height // listed_rows) for x in range(taps)
+        ]
         tap_moves = increments(starts, starts[-1])
     # The limits of an activation move with the scales, so with a weights file they are fields.
     low, high = operator.activation.limits(node.output)
     clamps_after = site.is_general and operator.activation != ops.Activation.NONE
     code = specialise(
         "pool_pixels",
-        90 + 50 * averages + 10 * len(tap_moves),
+        90 + 50 * averages + 10 * listed_rows * len(tap_moves),
         *((CLAMP, ROUNDED_MEAN) if averages else (CLAMP,)),
         averages=averages,
         lanes=lanes,
@@ -65,21 +70,27 @@ def _sliding(site: Site, operator: ops.Pool, averages: bool) -> Kernel:
         row_bytes=width * channels,
         pixel_step=operator.stride[1] * channels,
         tap_moves=tap_moves,
+        listed_rows=listed_rows,
         limits=(-128, 127) if clamps_after else (low, high),
     )
-    fields: dict[str, Field] = {**window_fields(node), "pool": code, "channels": channels}
+    fields: dict[str, Field] = {
+        **window_fields(node),
+        "pool": site.adapt(code),
+        "channels": channels,
+    }
     fields |= {"output_min": low, "output_max": high} if clamps_after else {}
     tap = 2 + (channels < lanes)
     down, across = (_mean_taps_inside(node, operator, axis) for axis in range(2))
     looped = down * (9 + across * (tap + move_cost(channels))) - 1
-    window = sum(tap + move_cost(move) for move in tap_moves) or looped
+    window = listed_rows * sum(tap + move_cost(move) for move in tap_moves) or looped
+    window += 3 * height * site.lists_rows
     vector = 4 + 3 * (channels > lanes) + 14 * averages + window
     pixel = 5 + ceiling(channels, lanes) * vector + 10 * (channels > lanes and channels % lanes > 0)
     calls = 1 + sum(ceiling(padding, operator.stride[1]) for padding in operator.padding[2:])
     row = 30 + (65 + 20 * averages) * calls + node.output.shape[2] * pixel
     row += clamps_after * 8 * node.output.shape[2] * channels
     outer = _CLAMPING_POOL if clamps_after else _POOL
-    return Kernel.sliding(node, outer, fields, lambda rows: 20 + rows * row)
+    return Kernel.sliding(node, site.adapt(outer), fields, lambda rows: 20 + rows * row)
 
 
 def _mean_taps_inside(node: Node, operator: ops.Pool, axis: int) -> float:

@@ -14,7 +14,7 @@ from tinsmith.lowering.kernels.interface import (
     RoutinesBeside,
     Site,
 )
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.scalar.finishing import SCALES, Finish
 from tinsmith.lowering.kernels.support.basics import WINDOW
 from tinsmith.lowering.kernels.support.fields import as_convolution, nest_fields
@@ -60,13 +60,15 @@ def _is_matrix_product(node: Node) -> bool:
     return is_dense and node.inputs[1].size <= _GREATEST_DEPTH * node.output.channels
 
 
-@offers(ops.Convolution, ops.FullyConnected, on="scalar", when=_is_matrix_product)
+@offers(
+    ops.Convolution, ops.FullyConnected, on="scalar", when=_is_matrix_product, reads=BLOCK_OR_LIST
+)
 def offer_paired(site: Site, operator: ops.Weighted) -> list[Kernel]:
     finish = Finish.of(Filters.of(site.node))
     return [_build_kernel(site, finish, tile, 1) for tile in _list_tiles(site)]
 
 
-@offers(ops.Convolution, on="scalar", when=_is_matrix_product, use="lavish")
+@offers(ops.Convolution, on="scalar", when=_is_matrix_product, use="lavish", reads=BLOCK_OR_LIST)
 def offer_batches(site: Site, operator: ops.Weighted) -> list[Kernel]:
     """Weights that overflow the cache of a slow flash are read once for several tiles."""
     processor = site.processor
@@ -114,7 +116,7 @@ def _build_kernel(site: Site, finish: Finish, tile: _Tile, tiles: int) -> Kernel
         waits = processor.stall_cycles(groups * group_bytes, math.ceil(tile_count / tiles))
         return float(60 * rate + tile_count * per_tile + waits)
 
-    call = Invocation(_routine_for(tile, finish), fields)
+    call = Invocation(_routine_for(site, tile, finish), fields)
     return Kernel((call,), cycles, rows, 4 * tile.pairs * depth * tiles, images)
 
 
@@ -123,7 +125,8 @@ def _describe_patches(site: Site, values: int) -> tuple[dict[str, Field], float]
     node, operator = site.node, site.node.operator
     copying = 5.8 * values
     window = operator.window(node.inputs) if isinstance(operator, ops.Convolution) else None
-    if window is None or (window.size == window.stride == (1, 1) and not any(window.padding)):
+    is_one_tap = window and window.size == window.stride == (1, 1) and not any(window.padding)
+    if window is None or (is_one_tap and not site.lists_rows):
         return {"is_pointwise": 1, "patches.channels": values}, 25 + copying
     (tall, wide), (_, height, width, channels) = window.size, node.input.shape
     has_gaps = window.extent != window.size
@@ -137,15 +140,17 @@ def _describe_patches(site: Site, values: int) -> tuple[dict[str, Field], float]
     at_ends = min(sum(window.padding[:2]) / (window.stride[0] * node.output.shape[1]), 1)
     at_sides = min(2 * sum(window.padding[2:]) / (window.stride[1] * node.output.shape[2]), 1)
     runs = tall * (wide if has_gaps else at_ends + at_sides * wide)
-    return nest_fields("patches", fields), 85 + 14 * tall + 45 * runs + copying
+    return nest_fields("patches", fields), 85 + (
+        14 + 6 * site.lists_rows
+    ) * tall + 45 * runs + copying
 
 
-def _routine_for(tile: _Tile, finish: Finish) -> Routine:
+def _routine_for(site: Site, tile: _Tile, finish: Finish) -> Routine:
     gather = routine(
         f"gather_one_of_{tile.pairs}_pairs", 800, _SOURCE, template="gather_pair", pairs=tile.pairs
     )
-    results = tile.pixels * tile.filters
-    return routine(
+    gather, results = site.adapt(gather), tile.pixels * tile.filters
+    code = routine(
         f"paired_{tile.pixels}_by_{tile.filters}_{finish.rounding}",
         500 + results * (26 + 3 * finish.instructions),
         *(_LAYER, gather),
@@ -155,3 +160,4 @@ def _routine_for(tile: _Tile, finish: Finish) -> Routine:
         rounding=finish.rounding,
         gather=gather.name,
     )
+    return site.adapt(code)

@@ -8,7 +8,7 @@ import numpy as np
 from tinsmith.ir import Node, ops
 from tinsmith.lowering.kernels.exact_forms import Filters, has_plain_filters
 from tinsmith.lowering.kernels.interface import Field, Kernel, RoutinesBeside, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.scalar.finishing import SCALES, Finish
 from tinsmith.lowering.kernels.support.basics import WINDOW, WORD_ACCESS
 from tinsmith.lowering.kernels.support.fields import window_fields
@@ -34,7 +34,7 @@ class _Plane(NamedTuple):
     input_row_size: int
 
 
-@offers(ops.DepthwiseConv2D, on="scalar", when=has_plain_filters)
+@offers(ops.DepthwiseConv2D, on="scalar", when=has_plain_filters, reads=BLOCK_OR_LIST)
 def offer_sweep(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     """For 3x3 windows. Each input is loaded once for a row of results."""
     node, core = site.node, site.processor.core
@@ -60,11 +60,13 @@ def offer_sweep(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     waits = site.processor.stall_cycles(25 * channels)
     scratch = align(node.input.shape[2] * channels, 4) * any(window.padding[:2])
     return [
-        Kernel.sliding(node, code, fields, lambda rows: 50 + waits + rows * row_cycles, scratch)
+        Kernel.sliding(
+            node, site.adapt(code), fields, lambda rows: 50 + waits + rows * row_cycles, scratch
+        )
     ]
 
 
-@offers(ops.DepthwiseConv2D, on="scalar", when=has_plain_filters)
+@offers(ops.DepthwiseConv2D, on="scalar", when=has_plain_filters, reads=BLOCK_OR_LIST)
 def offer_planes(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     """For any other window. The code is made for the layer's shape."""
     node, core = site.node, site.processor.core
@@ -77,6 +79,8 @@ def offer_planes(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
         (plane.width, 1) if plane else (math.prod(node.input.shape[2:]), node.input.channels)
     )
     down, across = row * window.dilation[0], pixel * window.dilation[1]
+    if reads_list := site.lists_rows and not plane:
+        row, down = 1, 0
     finish = Finish.of(Filters.of(node))
     held = min(taps, core.registers - _OTHER_REGISTERS)
     shape = (*node.input.shape[2:], width, filters, *window.size, *window.stride, *window.dilation)
@@ -89,13 +93,14 @@ def offer_planes(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
         offsets=tuple(y * down + x * across for y, x in np.ndindex(window.size)),
         steps=(row * window.stride[0], pixel * window.stride[1]),
         plane=plane,
+        listed_columns=window.size[1] * reads_list,
         held=held,
         width=width,
         filters=filters,
         multiplier=operator.multiplier(node),
         rounding=finish.rounding,
     )
-    per_result = 4.5 * taps - held + finish.instructions + 8
+    per_result = 4.5 * taps - held + finish.instructions + 8 + 2 * window.size[0] * reads_list
 
     def cycles(rows: int) -> float:
         parts = math.ceil(rows / plane.output_rows) if plane else 1
@@ -106,7 +111,7 @@ def offer_planes(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
         return total + site.processor.stall_cycles(filters * (taps + 16), parts)
 
     scratch = align(plane.height * plane.width, 4) if plane else 0
-    return [Kernel.sliding(node, code, _list_fields(site, finish), cycles, scratch)]
+    return [Kernel.sliding(node, site.adapt(code), _list_fields(site, finish), cycles, scratch)]
 
 
 def _plan_plane(node: Node, operator: ops.DepthwiseConv2D) -> _Plane:

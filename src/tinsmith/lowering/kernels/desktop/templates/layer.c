@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set stored, centred, sum = ("float", "float", "float") if is_float else ("int8_t", "int16_t", "int32_t") %}
 {% set less_zero = "" if is_float else " - zero" %}
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
 {% else %}
 /* A depthwise convolution, whose weights are [tap][channel]. */
 {% endif %}
-KERNEL void {{ name }}(const {{ name }}_t *parameters, const {{ stored }} *restrict input, {{ stored }} *restrict output,
+KERNEL void {{ name }}(const {{ name }}_t *parameters, {{ read_from.parameter(lists_rows, stored, "restrict input") }}, {{ stored }} *restrict output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const {{ name }}_t layer = *parameters;
@@ -56,9 +57,9 @@ KERNEL void {{ name }}(const {{ name }}_t *parameters, const {{ stored }} *restr
             }
 {% endif %}
             for (int32_t row = 0; row < down.count; row++) {
-                const int32_t line = (down.position + row * rows.dilation - top) * columns.input;
+                const int32_t line = (down.position + row * rows.dilation - top){{ " * columns.input" if not lists_rows }};
                 for (int32_t column = 0; column < across.count; column += run_taps) {
-                    const {{ stored }} *const values = input + (line + across.position + column * columns.dilation) * channels;
+                    const {{ stored }} *const values = {{ read_from.row("input[line]", stored) ~ " + (" if lists_rows else "input + (line + " }}across.position + column * columns.dilation) * channels;
                     const int32_t tap = ((down.first + row) * columns.taps + across.first + column) * channels;
                     for (int32_t i = 0; i < run_taps * channels; i++) {
 {% if form == "products" %}

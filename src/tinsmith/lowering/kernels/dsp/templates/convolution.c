@@ -1,6 +1,7 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set across = layout.runs // layout.rows %}
-{# On a ring, `input` lists the rows that the taps fall on, and `at` counts within one of them. #}
-{% set source, input = ("const int8_t *const *input", "input[row]") if on_ring else ("const int8_t *input", "input") %}
+{# With a list of rows, `at` counts within one of them. #}
+{% set source, input = read_from.parameter(lists_rows), "input[row]" if lists_rows else "input" %}
 typedef struct {
     {{ multiply }}_t batch;
     window_t window;
@@ -10,10 +11,6 @@ typedef struct {
 {% if is_padded %}
     int32_t run_offset;                  /* in scratch, of room for one run */
 {% endif %}
-{% if on_ring %}
-    tap_rows_t taps;
-    int32_t outputs, skip, start, list_offset;
-{% endif %}
 } {{ name }}_t;
 
 {% if is_padded %}
@@ -22,11 +19,11 @@ KERNEL void {{ name }}_edge(const {{ name }}_t *layer, {{ source }}, const taps_
     int32_t x, int16_t *column, int8_t *run)
 {
     const taps_t across = taps_inside(&layer->window.columns, x);
-    const int32_t channels = layer->input_channels, row_size = {{ "0" if on_ring else "layer->window.columns.input * channels" }};
+    const int32_t channels = layer->input_channels, row_size = {{ "0" if lists_rows else "layer->window.columns.input * channels" }};
     const int32_t row_step = layer->window.rows.dilation * row_size;
     const int32_t first_row = down->first, end_row = across.count ? first_row + down->count : 0;
     const uint32_t padding = in_every_byte(layer->input_zero_point);
-    int32_t at = down->position * row_size + across.position * channels;
+    int32_t at = {{ "layer->input_offset" if lists_rows else "down->position * row_size" }} + across.position * channels;
 
     UNROLL(1)
     for (int32_t row = 0; row < {{ layout.rows }}; row++) {
@@ -59,20 +56,18 @@ KERNEL void {{ name }}_edge(const {{ name }}_t *layer, {{ source }}, const taps_
 
 {% endif %}
 /* A convolution, a batch of pixels at a time; a batch may continue on the next row. */
-KERNEL void {{ name }}(const {{ name }}_t *layer, {{ "const void *frames, const void *ring" if on_ring else source }}, {{ "const int8_t *skip, " if adds }}int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows, name="rows" if lists_rows else "input") }}, {{ "const int8_t *skip, " if adds }}int8_t *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_t *const window = &layer->window;
     const int32_t top = first_input_row(window, first_row), channels = layer->input_channels;
-    const int32_t row_size = {{ "0" if on_ring else "window->columns.input * channels" }}, pixel_step = window->columns.stride * channels;
+    const int32_t row_size = {{ "0" if lists_rows else "window->columns.input * channels" }}, pixel_step = window->columns.stride * channels;
     const int32_t row_step = window->rows.dilation * row_size, tap_step = window->columns.dilation * channels;
     int16_t *const columns = (int16_t *)scratch;
     int16_t *column = columns;
     int32_t filled = 0{{ ", lane = 0" if lanes > 1 }};
 
-{% if on_ring %}
-    end_row = layer->outputs;
-{% else %}
+{% if not lists_rows %}
     input += layer->input_offset;
 {% endif %}
     output += layer->output_offset;
@@ -82,13 +77,13 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, {{ "const void *frames, const 
     for (int32_t y = first_row; y < end_row; y++) {
         taps_t down = taps_inside(&window->rows, y);
         down.position -= top;
-{% if on_ring %}
-        {{ source }} = list_taps(&layer->taps, ring, frames, y * layer->skip, layer->start + layer->input_offset, (char *)scratch + layer->list_offset);
+{% if lists_rows %}
+        {{ source }} = rows + down.position;
 {% endif %}
 {% if is_padded %}
         const uint32_t inside_count = down.count == {{ layout.rows }} ? (uint32_t)(layer->end_inside - layer->first_inside) : 0;
 {% endif %}
-        int32_t corner = down.position * row_size - window->columns.padding * channels;
+        int32_t corner = {{ "layer->input_offset" if lists_rows else "down.position * row_size" }} - window->columns.padding * channels;
 
         for (int32_t x = 0; x < window->output_width; x++, corner += pixel_step) {
 {% if is_padded %}

@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% import "lowering/kernels/dsp/templates/assembly.c" as assembly %}
 {% set T, words = "uint8_t" if sweep.is_unsigned else "int8_t", sweep.record_words %}
 {% set addend = "0" if sweep.shift else "record[7]" %}
@@ -9,7 +10,7 @@
 #if USE_DSP
 {% for rows in sweep.row_sets %}
 /* One output row, where {{ "the window's rows %d to %d are" | format(rows[0], rows[-1]) if rows else "no row of the window is" }} on the input. */
-{% call assembly.function("%s_rows_%d_%d" | format(name, rows.start, rows.stop), ["const %s *input" % T, T ~ " *output", "const uint32_t *records", "const uint32_t *records_end"]) %}
+{% call assembly.function("%s_rows_%d_%d" | format(name, rows.start, rows.stop), [read_from.parameter(lists_rows, T), T ~ " *output", "const uint32_t *records", "const uint32_t *records_end"]) %}
 {{ sweep.assembly(rows) | join("\n") }}
 {% endcall %}
 
@@ -20,7 +21,8 @@ UNROLL(1)
 for (const uint32_t *record = records; record != records_end; record += {{ words }}, at++, to += {{ sweep.multiplier }}) {
     uint32_t sum = record[5];
 {% for half in (0, 2, 4, 1, 3, 5, 6, 7, 9) %}
-{% set input = "input[at + %d]" % (loop.index0 // 3 * sweep.row_step + loop.index0 % 3 * sweep.channels) %}
+{% set row = "(%s)" % read_from.row("input[%d]" % (loop.index0 // 3), T) if lists_rows else "input" %}
+{% set input = "%s[at + %d]" % (row, loop.index0 // 3 * sweep.row_step + loop.index0 % 3 * sweep.channels) %}
     ADD_PRODUCT(sum, {{ value.format(input=input, bit=2 ** loop.index0, padding=sweep.zero_point) }}, half_at(record, {{ half }}));
 {% endfor %}
 {% if sweep.is_unsigned %}
@@ -30,7 +32,7 @@ for (const uint32_t *record = records; record != records_end; record += {{ words
 {% endif %}
 }
 {%- endmacro %}
-KERNEL void {{ name }}_row(const {{ T }} *input, {{ T }} *output, const uint32_t *records,
+KERNEL void {{ name }}_row({{ read_from.parameter(lists_rows, T) }}, {{ T }} *output, const uint32_t *records,
     const uint32_t *records_end, const taps_t *down)
 {
     /* A bit for each of the nine taps that is on the input. */
@@ -57,7 +59,7 @@ typedef struct {
     window_t window;
 } {{ name }}_t;
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows, T) }},
     {{ T }} *output, int32_t first_row, int32_t end_row, void *scratch)
 {
     const int32_t top = first_input_row(&layer->window, first_row);
@@ -65,7 +67,7 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input,
 
     for (int32_t y = first_row; y < end_row; y++, output += {{ sweep.output_width * sweep.channels * sweep.multiplier }}) {
         const taps_t down = taps_inside(&layer->window.rows, y);
-        const {{ T }} *const row = input + (down.count ? down.position - top : 0) * {{ sweep.width * sweep.channels }};
+        {{ read_from.parameter(lists_rows, T, "const row") }} = input + (down.count ? down.position - top : 0){{ " * %d" % (sweep.width * sweep.channels) if not lists_rows }};
         for (int32_t filter = 0; filter < {{ sweep.multiplier }}; filter++) {
             const uint32_t *const records = layer->records + filter * {{ words * sweep.channels }};
 #if USE_DSP

@@ -1,13 +1,14 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 /* Takes the rows in strips, as many as the planes in the scratch can hold. */
 typedef struct {
-    void (*strip)(const int8_t *input, int8_t *planes, int8_t *output, const int8_t *groups,
+    void (*strip)({{ read_from.parameter(lists_rows) }}, int8_t *planes, int8_t *output, const int8_t *groups,
                   int32_t row, int32_t row_count, int32_t rows, int32_t quads);
     const int8_t *groups;
     int32_t input_height, output_row_bytes, stride, extent, padding, strip_rows;
     int32_t padded_bytes, zero_point;
-} helium_depthwise_t;
+} {{ name }}_t;
 
-KERNEL void helium_depthwise(const helium_depthwise_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
                              int32_t first_row, int32_t end_row, void *scratch)
 {
     int8_t *const planes = (int8_t *)scratch;

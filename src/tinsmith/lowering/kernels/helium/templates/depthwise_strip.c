@@ -1,7 +1,8 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% import "lowering/kernels/helium/templates/assembly.jinja" as asm %}
 {% import "lowering/kernels/helium/templates/ending.jinja" as end %}
 {% import "lowering/kernels/helium/templates/pipeline.jinja" as pipeline %}
-{% set parameters = ("const int8_t *input", "int8_t *planes", "int8_t *output", "const int8_t *groups",
+{% set parameters = (read_from.parameter(lists_rows), "int8_t *planes", "int8_t *output", "const int8_t *groups",
                      "int32_t row", "int32_t row_count", "int32_t rows", "int32_t quads") %}
 {% set last_block = [channels - 16, 0] | max %}
 {% set second_half = [channels, 16] | min - 8 %}
@@ -28,11 +29,14 @@ ldr r2, [sp, #{{ row_at }}]
 vmov.i8 q0, #{{ zero_point % 256 }}
 {{ asm.constant("r4", row_bytes) }}
 vstrw.32 q0, [sp]
-mla r1, r2, r4, r0
+{{ "mov r1, r0" if lists_rows else "mla r1, r2, r4, r0" }}
 {{ asm.constant("r4", groups) }}
 movs r5, #0
 strd r4, r5, [sp, #{{ groups_left_at }}]
 str r1, [sp, #{{ first_row_at }}]
+{% if lists_rows %}
+str r5, [sp, #{{ transposer.block_at }}]
+{% endif %}
 1: @ each block
 @ r0: planes, r1 and r2: the next row and its number, r4 to r7: rows, r8 to r11: their steps
 @ q4 to q7: the offsets of the even and the odd planes, for each eight channels
@@ -128,7 +132,7 @@ adds r2, r2, #16
 str r2, [sp, #{{ channel_at }}]
 cmp r2, r3
 csel r2, r2, r3, lo
-add r1, r2
+{{ "str r2, [sp, #%d]" % transposer.block_at if lists_rows else "add r1, r2" }}
 cmp r0, #0
 bgt 1b
 {% endif %}

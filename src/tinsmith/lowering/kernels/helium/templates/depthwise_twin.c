@@ -1,9 +1,10 @@
 {# The plain C for depthwise_strip.c. #}
 {% import "lowering/kernels/helium/templates/assembly.jinja" as asm %}
 {% import "lowering/kernels/helium/templates/ending.jinja" as end %}
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set taps = tap_inputs | length %}
 {% set is_unrolled = taps <= 25 %}
-static void {{ name }}_transpose(const int8_t *input, int8_t *planes, int32_t row, int32_t row_count, int32_t quads)
+static void {{ name }}_transpose({{ read_from.parameter(lists_rows) }}, {{ "int32_t first, " if lists_rows }}int8_t *planes, int32_t row, int32_t row_count, int32_t quads)
 {
 {% macro each_cell(value) %}
 UNROLL(1)
@@ -18,7 +19,7 @@ for (int32_t x = 0; x < {{ transposer.columns }}; x++) {
     UNROLL(1)
     for (int32_t y = 0; y < {{ quad_rows }} * quads; y++, row++) {
         if (row >= 0 && row < row_count) {
-            {{ each_cell("input[row * %d + x * %d + channel]" % (row_bytes, channels)) | indent(12) }}
+            {{ each_cell("input[%s + x * %d + channel]" % ("row][first" if lists_rows else "row * %d" % row_bytes, channels)) | indent(12) }}
         } else {
             {{ each_cell(zero_point) | indent(12) }}
         }
@@ -66,7 +67,7 @@ static void {{ name }}_filter(const int8_t *planes, int8_t *output, const int8_t
 {
     UNROLL(1)
     for (int32_t left = {{ groups }}, channel = 0; left > 0; left -= {{ groups_per_block }}, channel += 16) {
-        {{ name }}_transpose(input + (channel < {{ last_block }} ? channel : {{ last_block }}), planes, row, row_count, quads);
+        {{ name }}_transpose(input{{ "," if lists_rows else " +" }} (channel < {{ last_block }} ? channel : {{ last_block }}), planes, row, row_count, quads);
         {{ name }}_filter(planes, output, groups + ({{ groups }} - left) * {{ group_bytes }}, left < {{ groups_per_block }} ? left : {{ groups_per_block }}, rows);
     }
 }

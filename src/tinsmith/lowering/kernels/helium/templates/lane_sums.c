@@ -9,6 +9,10 @@
 push {r4-r11, lr}
 vpush {d8-d15}
 ldm r2, {r6-r11}
+{% if lists_rows %}
+ldr r12, [r2, #24]
+add r0, r0, r12, lsl #2 @ the rows are counted up to 0, from the list's end
+{% endif %}
 1: @ each block of channels
 {% if operation == "compare" %}
 {{ "mvn r12, #0x800000" if is_float else "movw r12, #0x8000\nsxth r12, r12" }} @ the lowest value
@@ -16,10 +20,17 @@ ldm r2, {r6-r11}
 {% for sum in range(vectors) %}
 {{ "vdup.32 q%d, r12" % sum if operation == "compare" else "vmov.i32 q%d, #0" % sum }}
 {% endfor %}
-mov r4, r0
+{{ "mov r4, r0" if not lists_rows }}
 {{ "mov r5, r1" if multiplies }}
 ldr r12, [r2, #24]
+{% if lists_rows %}
+rsb r12, r12, #0
+{% endif %}
 2: @ each row
+{% if lists_rows %}
+ldr r4, [r0, r12, lsl #2]
+add r4, r4, r8, lsl #{{ value_shift }}
+{% endif %}
 wls lr, r6, 4f
 3: @ each tap
 {% if is_interleaved %}
@@ -54,9 +65,9 @@ add r4, r4, r7, lsl #{{ value_shift }}
 {{ "add r5, r5, r9, lsl #%d" % weight_shift if multiplies }}
 le lr, 3b
 4:
-add r4, r4, r8, lsl #{{ value_shift }}
+{{ "add r4, r4, r8, lsl #%d" % value_shift if not lists_rows }}
 {{ "add r5, r5, r10, lsl #%d" % weight_shift if multiplies }}
-subs r12, r12, #1
+{{ "adds" if lists_rows else "subs" }} r12, r12, #1
 bne 2b
 {% for sum in range(0, vectors, 1 + is_interleaved) %}
 {% if is_interleaved %}
@@ -66,7 +77,7 @@ vst21.32 {q{{ sum }}, q{{ sum + 1 }}}, [r3]!
 vstrw.32 q{{ sum }}, [r3], #16
 {% endif %}
 {% endfor %}
-adds r0, #{{ lanes * value.itemsize }}
+{{ "add r8, r8, #%d" % lanes if lists_rows else "adds r0, #%d" % (lanes * value.itemsize) }}
 {{ "adds r1, #%d" % (lanes * weight.itemsize) if multiplies }}
 subs r11, r11, #{{ lanes }}
 bne 1b

@@ -15,6 +15,7 @@ from tinsmith.lowering.kernels.interface import (
     Site,
     elementwise_rows,
 )
+from tinsmith.lowering.kernels.plain.elementwise.mapping import find_varying
 from tinsmith.lowering.kernels.registry import offers
 from tinsmith.lowering.kernels.support.basics import CLAMP, LOOP_HINTS, RESCALE
 from tinsmith.lowering.kernels.support.fields import output_fields
@@ -30,8 +31,11 @@ _ADD = routine("add", 120, _ADD_PAIR)
 
 
 def is_int8_add_of_one_size(node: Node) -> bool:
-    return isinstance(node.operator, ops.Add) and all(
-        tensor.dtype == np.int8 and tensor.size == node.output.size for tensor in node.inputs
+    """Unless only one byte varies, as in `x + x`. Its kernels are then tables, of one input."""
+    return (
+        isinstance(node.operator, ops.Add)
+        and all(t.dtype == np.int8 and t.size == node.output.size for t in node.inputs)
+        and len(find_varying(node)) != 1
     )
 
 

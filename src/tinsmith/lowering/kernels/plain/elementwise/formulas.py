@@ -12,7 +12,7 @@ from tinsmith.ir.ops.unary import BYTES, NARROW_INTEGERS
 from tinsmith.lowering.kernels.exact_forms import nearly_linear_add
 from tinsmith.lowering.kernels.interface import Kernel, RoutinesBeside, Site
 from tinsmith.lowering.kernels.plain.elementwise.add_int8 import is_int8_add_of_one_size
-from tinsmith.lowering.kernels.plain.elementwise.mapping import Formula, map_formula
+from tinsmith.lowering.kernels.plain.elementwise.mapping import Formula, find_varying, map_formula
 from tinsmith.lowering.kernels.registry import offers
 from tinsmith.lowering.kernels.support import float_math
 from tinsmith.lowering.kernels.support.basics import CLAMP, INVERSE_ROOT, RESCALE
@@ -143,7 +143,7 @@ def _of_broadcasting(site: Site, operator: ops.Broadcasting) -> Formula:
 def _tabulate(site: Site) -> Formula | None:
     """Where only one byte varies: beside a constant scalar, or on both sides."""
     node = site.node
-    varying = {tensor for tensor in node.inputs if tensor.size > 1 or not tensor.is_constant}
+    varying = find_varying(node)
     if len(varying) != 1:
         return None
     every = np.arange(256, dtype=np.uint8).view(node.input.dtype)

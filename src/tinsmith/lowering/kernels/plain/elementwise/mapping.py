@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tinsmith.ir import Shape, Tensor
+from tinsmith.ir import Node, Shape, Tensor
 from tinsmith.lowering.kernels.interface import (
     Field,
     Invocation,
@@ -121,6 +121,11 @@ class ElementWalk:
     @property
     def needs(self) -> list[Routine]:
         return [_BROADCAST] * self.broadcasts
+
+
+def find_varying(node: Node) -> set[Tensor]:
+    """Its inputs, but for constant scalars."""
+    return {tensor for tensor in node.inputs if tensor.size > 1 or not tensor.is_constant}
 
 
 def plan_walk(site: Site, formula: Formula) -> ElementWalk:

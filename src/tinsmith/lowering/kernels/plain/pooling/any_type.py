@@ -6,7 +6,7 @@ import numpy as np
 
 from tinsmith.ir import ops
 from tinsmith.lowering.kernels.interface import Kernel, RoutinesBeside, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import CLAMP, LIMIT_FLOAT, ROUNDED_MEAN, WINDOW
 from tinsmith.lowering.kernels.support.fields import limit_fields, window_fields
 from tinsmith.lowering.program.code import Routine
@@ -30,7 +30,7 @@ def _routine(
     )
 
 
-@offers(ops.AveragePool2D, ops.MaxPool2D)
+@offers(ops.AveragePool2D, ops.MaxPool2D, reads=BLOCK_OR_LIST)
 def offer_pool(site: Site, operator: ops.Pool) -> list[Kernel]:
     node = site.node
     _, height, width, channels = node.input.shape
@@ -42,9 +42,10 @@ def offer_pool(site: Site, operator: ops.Pool) -> list[Kernel]:
     taps_tall, taps_wide = operator.size
     row_cost = node.output.shape[2] * channels * (taps_tall * (5 * taps_wide + 8) + 25)
     sliding = Kernel.sliding(
-        node, code, {**window_fields(node), **common}, lambda rows: rows * row_cost
+        node, site.adapt(code), {**window_fields(node), **common}, lambda rows: rows * row_cost
     )
-    if not (averages and operator.size == (height, width) and not any(operator.padding)):
+    is_global = operator.size == (height, width) and not any(operator.padding)
+    if site.lists_rows or not (averages and is_global):
         return [sliding]
     fields = {"height": height, "width": width, **common}
     code = _routine("global_average_pool", "global_average_pool", 220, node.input.dtype, averages)

@@ -22,7 +22,7 @@ _INSTRUCTIONS_PER_RUN = 25
 _MOST_RUNS = 3
 
 
-@offers(ops.FullyConnected, on=EVERY_CORE, when=has_constant_filters, use="ring")
+@offers(ops.FullyConnected, on=EVERY_CORE, when=has_constant_filters, reads="ring")
 def offer_dense_on_ring(site: Site, operator: ops.FullyConnected) -> list[Kernel]:
     if site.node.output.size > site.node.output.channels:
         return []
@@ -30,14 +30,14 @@ def offer_dense_on_ring(site: Site, operator: ops.FullyConnected) -> list[Kernel
     return _call_for_runs(site, line, build_band_product(site, line.taps))
 
 
-@offers(ops.Conv2D, on=EVERY_CORE, when=has_constant_filters, use="ring")
+@offers(ops.Conv2D, on=EVERY_CORE, when=has_constant_filters, reads="ring")
 def offer_convolution_on_ring(site: Site, operator: ops.Conv2D) -> list[Kernel]:
     if operator.groups(site.node) > 1 or not (line := RingLine.of(site, operator)):
         return []
     return _call_for_runs(site, line, build_band_product(site, line.taps))
 
 
-@offers(ops.AveragePool2D, ops.MaxPool2D, on=EVERY_CORE, use="ring")
+@offers(ops.AveragePool2D, ops.MaxPool2D, on=EVERY_CORE, reads="ring")
 def offer_pool_on_ring(site: Site, operator: ops.Pool) -> list[Kernel]:
     if not (line := RingLine.of(site, operator)):
         return []
@@ -45,7 +45,7 @@ def offer_pool_on_ring(site: Site, operator: ops.Pool) -> list[Kernel]:
     return _fold_pixels(site, line, replace(operator, size=size), site.node.output.channels)
 
 
-@offers(ops.Reduction, on=EVERY_CORE, use="ring")
+@offers(ops.Reduction, on=EVERY_CORE, reads="ring")
 def offer_reduction_on_ring(site: Site, operator: ops.Reduction) -> list[Kernel]:
     """If it folds time, and any axes that follow it directly."""
     line, shape, channels = _cover_window(site), site.node.input.shape, site.node.output.size

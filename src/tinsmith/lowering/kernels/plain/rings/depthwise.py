@@ -29,7 +29,7 @@ def find_line(site: Site, operator: ops.DepthwiseConv2D) -> RingLine | None:
     return line if line.source.row_size == node.input.channels == node.output.channels else None
 
 
-@offers(ops.DepthwiseConv2D, types=_TYPES, on=EVERY_CORE, when=has_constant_filters, use="ring")
+@offers(ops.DepthwiseConv2D, types=_TYPES, on=EVERY_CORE, when=has_constant_filters, reads="ring")
 def offer_depthwise_on_ring(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     node, core, channels = site.node, site.processor.core, site.node.input.channels
     line, filters = find_line(site, operator), LayerFilters.of(node, core)

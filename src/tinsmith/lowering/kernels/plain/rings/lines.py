@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tinsmith.ir import Node, ops
+import numpy as np
+
+from tinsmith.ir import Node, Tensor, ops
 from tinsmith.lowering.kernels.interface import Field, RingInput, Site
 from tinsmith.lowering.kernels.plain.rings.taps import tap_fields
 
@@ -21,22 +23,24 @@ def find_time_axis(site: Site) -> int | None:
     return next(sides, None)
 
 
-def turn_time_down(site: Site, operator: ops.Convolution) -> Node | None:
-    """The same layer with time as its images' height, unless it has padding along time."""
-    node, side = site.node, find_time_axis(site)
-    assert site.ring_input
-    if side is None or any(operator.padding[: 2 + 2 * side]) or site.ring_input.edges:
-        return None
-    if side == 0:
-        return node
-    # With a height of 1, the two sides trade places without moving a value.
-    source, weights, output = (
-        replace(t, shape=shape, data=t.values.reshape(shape) if t.is_constant else None)
-        for t in (*node.inputs[:2], node.output)
-        for shape in [(t.shape[0], t.shape[2], 1, t.shape[3])]
-    )
-    turned = replace(operator, stride=operator.stride[::-1], dilation=operator.dilation[::-1])
-    return Node(turned, (source, weights, node.inputs[2]), (output,), node.sources)
+def swap_sides(node: Node) -> Node:
+    """The convolution or pool for an image whose height and width have traded places."""
+
+    def swap(tensor: Tensor) -> Tensor:
+        count, height, width, channels = tensor.shape
+        data = np.ascontiguousarray(tensor.values.swapaxes(1, 2)) if tensor.is_constant else None
+        return replace(tensor, shape=(count, width, height, channels), data=data)
+
+    layer = node.operator
+    assert isinstance(layer, ops.Convolution | ops.Pool)
+    top, bottom, left, right = layer.padding
+    layer = replace(layer, stride=layer.stride[::-1], padding=(left, right, top, bottom))
+    if isinstance(layer, ops.Pool):
+        layer = replace(layer, size=layer.size[::-1])
+    else:
+        layer = replace(layer, dilation=layer.dilation[::-1])
+    inputs = (*map(swap, node.inputs[:2]), *node.inputs[2:])
+    return Node(layer, inputs, (swap(node.output),), node.sources)
 
 
 @dataclass(frozen=True)
@@ -75,5 +79,5 @@ class RingLine:
         source = self.source
         step, skip = source.row_step * self.dilation, source.row_step * self.stride
         count = self.taps - sum(edge.size for edge in source.edges) // source.row_size
-        taps = tap_fields(source.ring, source.first_row, step, count)
+        taps = tap_fields(source, source.first_row, step, count)
         return taps | {"outputs": self.outputs, "skip": skip, "start": source.first_byte}

@@ -19,7 +19,7 @@ from tinsmith.lowering.kernels.support.fields import nest_fields
 from tinsmith.sizes import align
 
 
-@offers(Svdf, on=EVERY_CORE, use="ring")
+@offers(Svdf, on=EVERY_CORE, reads="ring")
 def offer_svdf_on_ring(site: Site, operator: Svdf) -> Kernel:
     assert site.ring_input
     node, core = site.node, site.processor.core
@@ -37,7 +37,7 @@ def offer_svdf_on_ring(site: Site, operator: Svdf) -> Kernel:
     fields: dict[str, Field] = {
         **nest_fields("features", matrix.fields(site, features.values, filters, [1], "feature_")),
         **nest_fields("scaling", to_output.fields(site, units)),
-        **tap_fields(site.ring_input.ring, 1, 1, memory),
+        **tap_fields(site.ring_input, 1, 1, memory),
         "scale": to_output.routine(site, 1),
         "sum": sums.routine,
         "times": site.constant("times", sums.pack(times.values)),

@@ -8,7 +8,7 @@ import numpy as np
 from tinsmith.ir import Array
 from tinsmith.lowering.kernels.dsp.common import BASICS as DSP_BASICS
 from tinsmith.lowering.kernels.helium.routines import BASICS as HELIUM_BASICS
-from tinsmith.lowering.kernels.interface import Field, RoutinesBeside, StateRing
+from tinsmith.lowering.kernels.interface import Field, RingInput, RoutinesBeside
 from tinsmith.lowering.kernels.support.basics import ASSEMBLY_SUPPORT, LOOP_HINTS, RING
 from tinsmith.lowering.program.code import Routine
 from tinsmith.lowering.targets.cores import Core
@@ -21,9 +21,11 @@ _POINTER_BYTES = 8
 _MOST_UNROLLED = 8
 
 
-def tap_fields(ring: StateRing, first: int, step: int, count: int) -> dict[str, Field]:
+def tap_fields(window: RingInput, first: int, step: int, count: int) -> dict[str, Field]:
     """For a member `taps`."""
+    ring = window.ring
     members = {"rows": ring.rows, "row_bytes": ring.row_bytes}
+    members["first_frame"] = ring.find_first_frame(window.frames)
     members |= {"first": first, "step": step, "count": count}
     return {f"taps.{name}": value for name, value in members.items()}
 

@@ -13,7 +13,7 @@ from tinsmith.lowering.kernels.interface import Field, Kernel, RoutinesBeside, S
 from tinsmith.lowering.kernels.plain.weighted.forms import has_constant_filters
 from tinsmith.lowering.kernels.plain.weighted.matrix import EVERY_CORE, LayerFilters
 from tinsmith.lowering.kernels.plain.weighted.scaling import TileScaling
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import CLAMP, LIMIT_FLOAT, ROUNDED_MEAN, WINDOW
 from tinsmith.lowering.kernels.support.fields import limit_fields, nest_fields, window_fields
 
@@ -26,7 +26,9 @@ _MOST_TAPS = 511
 _TYPES = ("int16", "float32")
 
 
-@offers(ops.DepthwiseConv2D, types=_TYPES, on=EVERY_CORE, when=has_constant_filters)
+@offers(
+    ops.DepthwiseConv2D, types=_TYPES, on=EVERY_CORE, when=has_constant_filters, reads=BLOCK_OR_LIST
+)
 def offer_depthwise(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     filters = LayerFilters.of(site.node, site.processor.core)
     if filters is None or operator.multiplier(site.node) > 1:
@@ -39,12 +41,12 @@ def offer_depthwise(site: Site, operator: ops.DepthwiseConv2D) -> list[Kernel]:
     }
     kernels, core = _build_kernels(site, "multiply", fields, scaling), site.processor.core
     is_packed = core.simd == "dsp" and filters.value == np.int16
-    if is_packed and (unrolled := UnrolledRows.of(site.node, core)):
+    if is_packed and (unrolled := UnrolledRows.of(site)):
         kernels += _build_kernels(site, "multiply", fields, scaling, unrolled)
     return kernels
 
 
-@offers(ops.AveragePool2D, ops.MaxPool2D, types=_TYPES, on=EVERY_CORE)
+@offers(ops.AveragePool2D, ops.MaxPool2D, types=_TYPES, on=EVERY_CORE, reads=BLOCK_OR_LIST)
 def offer_pool(site: Site, operator: ops.Pool) -> list[Kernel]:
     operation = "add" if isinstance(operator, ops.AveragePool2D) else "compare"
     return _build_kernels(site, operation, limit_fields(site.node, operator.activation), None)
@@ -87,6 +89,7 @@ def _build_kernels(
         uses_helium=uses_helium,
         **parameters,
     )
+    sums = site.adapt(sums)
     declaration = scaling.declaration if scaling else None
     ending = [LIMIT_FLOAT] if is_float else [CLAMP, *[ROUNDED_MEAN] * (operation == "add")]
     # Each layer has unrolled sums of its own, so it points at them, and the rest is shared.
@@ -109,7 +112,7 @@ def _build_kernels(
     else:
         per_tap = rate * (5 + lanes * ((3 + is_float + 2 * is_hybrid) if scaling else 2.5))
         per_tap += rate * lanes * is_float * (2 if scaling else 1) * (core.float_instructions - 1)
-    block_cost = 20 + 7 * window.size[0] + taps * per_tap
+    block_cost = 20 + (7 + 2 * site.lists_rows) * window.size[0] + taps * per_tap
     block_cost = unrolled.block_cycles(window.size[0]) if unrolled else block_cost
     pixel_cost = 70 * rate + -(-channels // lanes) * block_cost
     for first in range(0, channels, _TILE):
@@ -118,4 +121,4 @@ def _build_kernels(
     row_cost = 30 + node.output.shape[2] * pixel_cost
     fields = {**fields, **window_fields(node), "channels": channels}
     fields |= {"sum": sums} if unrolled else {}
-    return [Kernel.sliding(node, code, fields, lambda rows: 40 + rows * row_cost)]
+    return [Kernel.sliding(node, site.adapt(code), fields, lambda rows: 40 + rows * row_cost)]

@@ -111,9 +111,8 @@ class Form:
     @cached_property
     def products(self) -> Routine:
         """Applies a range of filters to one or two pixels."""
-        return routine(
-            f"apply_{self.name}", 1500, self.filters, _WALK, template="products", form=self
-        )
+        name, needs = f"apply_{self.name}", (self.filters, _WALK)
+        return routine(name, 1500, *needs, template="products", form=self, lists_rows=False)
 
     def instructions(self, macs: float, outputs: float, *, paired: bool) -> float:
         """A rough estimate, for a core with the DSP extension and an FPU."""

@@ -6,7 +6,7 @@ from tinsmith.ir import Array, ops
 from tinsmith.ir.ops.fixed_point import wrap32
 from tinsmith.lowering.kernels.exact_forms import has_plain_filters
 from tinsmith.lowering.kernels.interface import Field, Kernel, RoutinesBeside, Site
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import RESCALE, WINDOW
 from tinsmith.lowering.kernels.support.fields import output_fields, window_fields
 from tinsmith.lowering.program.code import Routine
@@ -18,7 +18,7 @@ _DEPTHWISE = routine("depthwise", 560, FILTERS, WINDOW, template="depthwise_int8
 _FULLY_CONNECTED = routine("fully_connected", 240, FILTERS, template="dense_int8")
 
 
-@offers(ops.Conv2D, when=has_plain_filters)
+@offers(ops.Conv2D, when=has_plain_filters, reads=BLOCK_OR_LIST)
 def offer_convolution(site: Site, operator: ops.Conv2D) -> Kernel:
     node = site.node
     groups = operator.groups(node)
@@ -29,7 +29,7 @@ def offer_convolution(site: Site, operator: ops.Conv2D) -> Kernel:
     return _sliding(site, operator, _CONVOLUTION, fields, instructions_per_mac=9)
 
 
-@offers(ops.DepthwiseConv2D, when=has_plain_filters)
+@offers(ops.DepthwiseConv2D, when=has_plain_filters, reads=BLOCK_OR_LIST)
 def offer_depthwise(site: Site, operator: ops.DepthwiseConv2D) -> Kernel:
     fields = {"multiplier": operator.multiplier(site.node)}
     return _sliding(site, operator, _DEPTHWISE, fields, instructions_per_mac=25)
@@ -64,7 +64,7 @@ def _sliding(
     }
     images, height = node.output.shape[:2]
     row_cost = (instructions_per_mac * node.macs + 140 * node.output.size) / (images * height)
-    return Kernel.sliding(node, code, fields, lambda rows: rows * row_cost)
+    return Kernel.sliding(node, site.adapt(code), fields, lambda rows: rows * row_cost)
 
 
 def filter_fields(

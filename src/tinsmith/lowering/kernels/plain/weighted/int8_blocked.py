@@ -10,7 +10,7 @@ from tinsmith.ir.ops.fixed_point import wrap32
 from tinsmith.lowering.kernels.exact_forms import Filters, has_plain_filters
 from tinsmith.lowering.kernels.interface import Field, Kernel, RoutinesBeside, Site
 from tinsmith.lowering.kernels.plain.weighted.int8 import FILTERS, filter_fields
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import LOOP_HINTS, WINDOW, WORD_ACCESS
 from tinsmith.lowering.kernels.support.fields import (
     tap_table_fields,
@@ -27,7 +27,7 @@ _GREATEST_DEPTH = 65536
 """Beyond it, sums of unsigned weights could overflow."""
 
 
-@offers(ops.Convolution, ops.FullyConnected, when=has_plain_filters)
+@offers(ops.Convolution, ops.FullyConnected, when=has_plain_filters, reads=BLOCK_OR_LIST)
 def offer_blocked(site: Site, operator: ops.Weighted) -> list[Kernel]:
     node = site.node
     filters = Filters.of(node)
@@ -65,7 +65,7 @@ def _pixel_pairs(
     per_pair = count * (35 + 5.3 * depth + 2 * (depth % 16) if has_nibbles else 35 + 6.5 * depth)
     kernel = Kernel.sliding(
         node,
-        _routine_for("pixel_pairs", has_nibbles, 800, WINDOW),
+        site.adapt(_routine_for("pixel_pairs", has_nibbles, 800, WINDOW)),
         fields,
         lambda rows: 40 + rows * width * per_pixel + math.ceil(rows * width / 2) * per_pair,
         4 * depth,
@@ -110,7 +110,7 @@ def _depthwise(site: Site, operator: ops.DepthwiseConv2D, filters: Filters) -> K
     fields = filter_fields(site, operator, weights, filters.bias, "taps_") | tap_table_fields(site)
     _, _, width, _ = node.output.shape
     row_cost = tap_table_instructions(node) + width * count * (7 * taps - 8 + _RESULT_INSTRUCTIONS)
-    return Kernel.sliding(node, code, fields, lambda rows: 40 + rows * row_cost)
+    return Kernel.sliding(node, site.adapt(code), fields, lambda rows: 40 + rows * row_cost)
 
 
 def _routine_for(template: str, has_nibbles: bool, code_bytes: int, *needs: Routine) -> Routine:

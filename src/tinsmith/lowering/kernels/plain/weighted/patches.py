@@ -16,7 +16,7 @@ from tinsmith.lowering.kernels.plain.weighted.matrix import (
     Matrix,
     choose_blocks,
 )
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_LIST, offers
 from tinsmith.lowering.kernels.support.basics import WINDOW
 from tinsmith.lowering.kernels.support.fields import as_convolution, nest_fields
 
@@ -28,20 +28,32 @@ _LAYERS = (ops.Convolution, ops.FullyConnected)
 MODEST_SCRATCH_BYTES = 2048
 
 
-@offers(*_LAYERS, on=EVERY_CORE, when=has_other_constant_filters)
+@offers(*_LAYERS, on=EVERY_CORE, when=has_other_constant_filters, reads=BLOCK_OR_LIST)
 def offer_modest_patches(site: Site, operator: ops.Weighted) -> list[Kernel]:
     return [k for k in offer_patches(site, operator) if k.scratch_bytes <= MODEST_SCRATCH_BYTES]
 
 
-@offers(*_LAYERS, on=EVERY_CORE, when=has_other_constant_filters, use="lavish")
+@offers(*_LAYERS, on=EVERY_CORE, when=has_other_constant_filters, use="lavish", reads=BLOCK_OR_LIST)
 def offer_deep_patches(site: Site, operator: ops.Weighted) -> list[Kernel]:
     """Their scratch can be a large share of a small arena."""
     return [k for k in offer_patches(site, operator) if k.scratch_bytes > MODEST_SCRATCH_BYTES]
 
 
 # The int8 kernels pack the scales among the weights, and those may differ between layers.
-@offers(*_LAYERS, on=("desktop", "dsp", "helium"), when=has_plain_filters, use="shared_weights")
-@offers(*_LAYERS, on=EVERY_CORE, when=has_other_constant_filters, use="shared_weights")
+@offers(
+    *_LAYERS,
+    on=("desktop", "dsp", "helium"),
+    when=has_plain_filters,
+    use="shared_weights",
+    reads=BLOCK_OR_LIST,
+)
+@offers(
+    *_LAYERS,
+    on=EVERY_CORE,
+    when=has_other_constant_filters,
+    use="shared_weights",
+    reads=BLOCK_OR_LIST,
+)
 def offer_patches(site: Site, operator: ops.Weighted) -> list[Kernel]:
     node, core = site.node, site.processor.core
     is_grouped = not isinstance(operator, ops.FullyConnected) and node.input.channels > (
@@ -101,7 +113,11 @@ def _build_kernel(site: Site, filters: LayerFilters, matrix: Matrix) -> Kernel:
         fields |= {"padding": filters.padding}
         each_value = blocks.column.itemsize / 4 if copies_vectors else 3
         runs = 1 if is_dense else node.inputs[1].shape[1]
-        pixel_cost += 90 + 16 * runs + each_value * blocks.depth
+        pixel_cost += (
+            90
+            + (30 if copies_vectors and site.lists_rows else 16) * runs
+            + each_value * blocks.depth
+        )
     pixel_cost *= core.cycles_per_instruction
 
     def cycles(band: int) -> float:
@@ -110,4 +126,4 @@ def _build_kernel(site: Site, filters: LayerFilters, matrix: Matrix) -> Kernel:
         return 50 + pixels * pixel_cost + matrix.cycles(count, pixels) + stalls
 
     scratch_bytes = gathers * matrix.pixels * blocks.column_bytes
-    return Kernel((Invocation(code, fields),), cycles, rows, scratch_bytes, images)
+    return Kernel((Invocation(site.adapt(code), fields),), cycles, rows, scratch_bytes, images)

@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set taps = offsets | length %}
 /* A depthwise convolution, one channel at a time, with the places of its taps as constants.
 {% if plane %}
@@ -12,7 +13,7 @@ typedef struct {
     int32_t zero_point;
 } {{ name }}_t;
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const int32_t low = layer->output_min, high = layer->output_max;
@@ -48,7 +49,7 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *o
 {% endif %}
             UNROLL(1)
             for (int32_t row = first_inside; row < {{ "end_new" if multiplier > 1 else "end_inside" }}; row++) {
-                const int8_t *const from = input + (row - top) * {{ plane.input_row_size }} + channel;
+                const int8_t *const from = {{ "input[row - top]" if lists_rows else "input + (row - top) * %d" % plane.input_row_size }} + channel;
                 int8_t *const to = plane + (row - start) * {{ plane.width }} + {{ plane.left }};
                 UNROLL({{ [plane.copied, 4] | min }})
                 for (int32_t x = 0; x < {{ plane.copied }}; x++) {
@@ -65,9 +66,16 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *o
             for (int32_t y = 0; y < rows; y++) {
                 UNROLL(1)
                 for (int32_t x = 0; x < {{ width }}; x++) {
+{% if listed_columns %}
+                    const int8_t *values = input[y * {{ steps[0] }}] + channel + x * {{ steps[1] }};
+{% else %}
                     const int8_t *const values = {{ "plane" if plane else "input + channel" }} + y * {{ steps[0] }} + x * {{ steps[1] }};
+{% endif %}
                     uint32_t sum = bias;
 {% for offset in offsets %}
+{% if listed_columns and loop.index0 and loop.index0 is divisibleby listed_columns %}
+                    values = input[y * {{ steps[0] }} + {{ loop.index0 // listed_columns }}] + channel + x * {{ steps[1] }};
+{% endif %}
                     sum += (uint32_t)(values[{{ offset }}] * {{ "w%d" % loop.index0 if loop.index0 < held else "weights[%d]" % loop.index0 }});
 {% if loop.index is even %}
                     DUE_NOW(sum, values);

@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% macro column(k) %}(uint32_t)(a * w0{{ k }} + b * w1{{ k }} + c * w2{{ k }}){% endmacro %}
 {% macro padding(k) %}(uint32_t)(layer->zero_point * (w0{{ k }} + w1{{ k }} + w2{{ k }})){% endmacro %}
 {% set load = "a = above[at], b = middle[at], c = below[at], at += channels;" %}
@@ -69,7 +70,7 @@ KERNEL void {{ name }}_row(const {{ name }}_t *layer, const int8_t *above, const
 }
 
 /* The scratch holds a row of zero points, which stands for the rows above and below the input. */
-KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_axis_t *const rows = &layer->window.rows;
@@ -80,7 +81,7 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *o
         for (int32_t tap = 0; tap < 3; tap++) {
             const int32_t row = y * rows->stride - rows->padding + tap;
             if (row >= 0 && row < rows->input) {
-                lines[tap] = input + (row - top) * row_size;
+                lines[tap] = {{ "input[row - top]" if lists_rows else "input + (row - top) * row_size" }};
                 continue;
             }
             const uint32_t zero_points = in_every_byte(layer->zero_point);

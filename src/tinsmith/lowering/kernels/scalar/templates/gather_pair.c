@@ -1,3 +1,6 @@
+{% macro locate(cursor, row, offset) %}
+{{ "((const int8_t *const *)%s->input)[%s] + %s" % (cursor, row, offset) if lists_rows else "(const int8_t *)%s->input + %s" % (cursor, offset) }}
+{%- endmacro %}
 /* Word i becomes first[i] + 65536 * second[i]. A column has {{ pairs }} such words for each value. */
 static inline uint32_t *{{ name }}_run(const int8_t *first, const int8_t *second, uint32_t *column, int32_t count)
 {
@@ -31,7 +34,8 @@ KERNEL void {{ name }}_by_taps(const patch_source_t *patches, const patch_cursor
             const int8_t *from_first = patches->padding, *from_second = patches->padding;
 {% for at in ("first", "second") %}
             if ((uint32_t)({{ at }}->y + y) < (uint32_t)rows.input && (uint32_t)({{ at }}->x + x) < (uint32_t)columns.input) {
-                from_{{ at }} = {{ at }}->input + (({{ at }}->y + y - {{ at }}->top) * columns.input + {{ at }}->x + x) * channels;
+{% set row = "%s->y + y - %s->top" % (at, at) %}
+                from_{{ at }} = {{ locate(at, row, "(%s%s->x + x) * channels" % ("" if lists_rows else "(%s) * columns.input + " % row, at)) }};
             }
 {% endfor %}
             column = {{ name }}_run(from_first, from_second, column, run);
@@ -49,12 +53,15 @@ KERNEL void {{ name }}(const patch_source_t *patches, patch_cursor_t *cursor, in
         advance_patch(window, cursor);
     }
     if ((uint32_t)y < rows && (uint32_t)x < columns && (uint32_t)cursor->y < rows && (uint32_t)cursor->x < columns) {
-        const int32_t channels = patches->channels, row_size = window->columns.input * channels;
+        const int32_t channels = patches->channels, row_size = {{ "0" if lists_rows else "window->columns.input * channels" }};
         const int32_t run = window->columns.taps * channels, apart = (cursor->y - y) * row_size + (cursor->x - x) * channels;
         int32_t at = (y - cursor->top) * row_size + x * channels;
         UNROLL(1)
         for (int32_t row = window->rows.taps; row > 0; row--, at += row_size) {
-            column = {{ name }}_run(cursor->input + at, cursor->input + at + apart, column, run);
+{% if lists_rows %}
+            const int32_t tap = window->rows.taps - row - cursor->top;
+{% endif %}
+            column = {{ name }}_run({{ locate("cursor", "y + tap", "at") }}, {{ locate("cursor", "cursor->y + tap", "at + apart") }}, column, run);
         }
     } else {
         const patch_cursor_t first = {cursor->input, cursor->top, y, x, 0};

@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set pixels = 2 * pairs %}
 /* A convolution on tiles of {{ pixels }} pixels, {{ filters }} filters at a time. A word holds a value of each of two
  * pixels, so one multiply gives two products. Two products and 0x7F00 lie between 0 and 65535, so
@@ -58,11 +59,11 @@ KERNEL void {{ name }}_tile(const paired_layer_t *layer, const uint32_t *tile, i
     }
 }
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const patch_source_t *const patches = &layer->patches;
-    const int32_t channels = patches->channels, count = layer->count;
+    const int32_t {{ "channels = patches->channels, " if not lists_rows }}count = layer->count;
     const int32_t last = (end_row - first_row) * patches->window.output_width - 1;
     const int32_t tile_words = {{ pairs }} * layer->depth, batch = {{ pixels }} * layer->tiles;
     patch_cursor_t cursor = first_patch(patches, input, first_row);
@@ -74,11 +75,15 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *o
             UNROLL(1)
             for (int32_t pair = 0; pair < {{ pairs }}; pair++) {
                 const int32_t one = pixel + 2 * pair < last ? pixel + 2 * pair : last;
+{% if lists_rows %}
+                {{ gather }}(patches, &cursor, last - one, tile + pair);
+{% else %}
                 if (layer->is_pointwise) {
                     {{ gather }}_run(input + one * channels, input + (one + (one < last)) * channels, tile + pair, channels);
                 } else {
                     {{ gather }}(patches, &cursor, last - one, tile + pair);
                 }
+{% endif %}
             }
         }
         for (int32_t filter = 0; filter < count; filter += layer->span) {

@@ -8,12 +8,12 @@ typedef struct {
 
 /* The window that comes next: its corner in the input, and how many more its output row has. */
 typedef struct {
-    const int8_t *input;
+    const void *input; /* a block, or a list of rows */
     int32_t top; /* the row that `input` points at */
     int32_t y, x, left_in_row;
 } patch_cursor_t;
 
-static inline patch_cursor_t first_patch(const patch_source_t *patches, const int8_t *input, int32_t first_row)
+static inline patch_cursor_t first_patch(const patch_source_t *patches, const void *input, int32_t first_row)
 {
     const window_t *const window = &patches->window;
     const patch_cursor_t cursor = {input, first_input_row(window, first_row),

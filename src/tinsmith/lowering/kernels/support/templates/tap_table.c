@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {# A depthwise convolution that gives each pixel's routine a table of its inputs. #}
 typedef struct {
 {% block fields %}{% endblock %}
@@ -9,12 +10,12 @@ typedef struct {
 
 {% block pixel %}{% endblock %}
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_t *const window = &layer->window;
     const int32_t top = first_input_row(window, first_row), channels = layer->channels;
-    const int32_t row_size = window->columns.input * channels, width = window->columns.taps;
+    const int32_t row_size = {{ "0" if lists_rows else "window->columns.input * channels" }}, width = window->columns.taps;
     const int32_t row_step = window->rows.dilation * row_size, tap_step = window->columns.dilation * channels;
     const int8_t *taps[{{ taps }}];
     (void)scratch;
@@ -40,7 +41,7 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *o
                     int32_t tap = down.first * width + across.first + column, at = corner + column * tap_step;
                     UNROLL(1)
                     for (int32_t row = 0; row < down.count; row++, tap += width, at += row_step) {
-                        taps[tap] = input + at;
+                        taps[tap] = input{{ "[down.position - top + row]" if lists_rows }} + at;
                     }
                 }
                 offset = 0;

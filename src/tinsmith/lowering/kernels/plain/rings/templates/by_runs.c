@@ -22,7 +22,7 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const void *frames, const void
         for (int32_t tap = 0; tap < taps->count;) {
             const int32_t row = taps->first + n * layer->skip + tap * taps->step;
             const int32_t end = tap + {{ "rows_together(taps->rows, position, row, taps->count - tap)" if is_one_block else "1" }};
-            const void *const values = window_row(ring, taps->rows, taps->row_bytes, position, frames, row) + layer->start;
+            const void *const values = window_row(ring, taps->rows, taps->row_bytes, position, frames, taps->first_frame, row) + layer->start;
             {{ band }}(&layer->band, (const {{ T }} *)values, output + n * layer->output_size, {{ first }}tap, {{ first }}end, scratch);
             tap = end;
         }

@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set T, is_float = value | c_type, value.kind == "f" %}
 {% set S = "float" if is_float else "int32_t" %}
 typedef struct {
@@ -9,18 +10,18 @@ typedef struct {
     {{ S }} output_min, output_max;
 {% endif %}
 {% if not sums %}
-    void (*sum)(const {{ T }} *values, const {{ weight | c_type }} *weights, const tap_walk_t *walk, {{ S }} *sums);
+    void (*sum)({{ read_from.parameter(lists_rows, T, "values") }}, const {{ weight | c_type }} *weights, const tap_walk_t *walk, {{ S }} *sums);
 {% endif %}
     window_t window;
     int32_t channels;
 } {{ name }}_t;
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows, T) }}, {{ T }} *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_axis_t *const rows = &layer->window.rows, *const columns = &layer->window.columns;
     const int32_t top = first_input_row(&layer->window, first_row), channels = layer->channels;
-    const int32_t row_size = columns->input * channels;
+    const int32_t row_size = {{ "0" if lists_rows else "columns->input * channels" }};
     {{ S }} sums[{{ tile }}];
     tap_walk_t walk;
     walk.value_step = columns->dilation * channels;
@@ -33,7 +34,9 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} 
         for (int32_t x = 0; x < layer->window.output_width; x++, output += channels) {
             const taps_t across = taps_inside(columns, x);
             walk.columns = down.count ? across.count : 0;
+{% if not lists_rows %}
             walk.value_gap = rows->dilation * row_size - across.count * walk.value_step;
+{% endif %}
             walk.weight_gap = (columns->taps - across.count) * channels;
             const int32_t corner = (down.position - top) * row_size + across.position * channels;
 {% if declaration %}
@@ -45,7 +48,11 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} 
                 /* A last block that is not full starts early, and repeats some channels. */
                 first = first > channels - {{ lanes }} ? channels - {{ lanes }} : first;
                 walk.channels = channels - first > {{ tile }} ? {{ tile }} : (channels - first) & ~{{ lanes - 1 }};
-                {{ sums or "layer->sum" }}(walk.columns ? input + (corner + first) : ({{ "const " ~ T }} *)(void *)sums, {{ "layer->weights + (first_weight + first)" if declaration else "NULL" }}, &walk, sums);
+{% if lists_rows %}
+                walk.value_gap = walk.columns ? corner + first : 0;
+{% endif %}
+{% set values = "input + (down.position - top)" if lists_rows else "walk.columns ? input + (corner + first) : (const %s *)(void *)sums" % T %}
+                {{ sums or "layer->sum" }}({{ values }}, {{ "layer->weights + (first_weight + first)" if declaration else "NULL" }}, &walk, sums);
 {% if declaration %}
                 layer->scale(&layer->scaling, sums, output + first, first, walk.channels);
 {% else %}

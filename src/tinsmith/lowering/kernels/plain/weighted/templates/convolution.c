@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set T = form.value | c_type %}
 typedef struct {
     filters_{{ form.name }}_t filters; /* [filter][row][column][input channel of the group] */
@@ -6,13 +7,13 @@ typedef struct {
     int32_t first_inside, end_inside; /* the output columns that read no padding beside them */
 } {{ name }}_t;
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows, T) }}, {{ T }} *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_axis_t *const rows = &layer->window.rows, *const columns = &layer->window.columns;
     const int32_t top = first_input_row(&layer->window, first_row), count = layer->filters.count;
     const int32_t channels = layer->input_channels, depth = layer->group_inputs;
-    const int32_t row_size = columns->input * channels;
+    const int32_t row_size = {{ "0" if lists_rows else "columns->input * channels" }};
     walk_t walk;
     walk.value_row_step = rows->dilation * row_size;
     walk.value_run_step = columns->dilation * channels;
@@ -36,7 +37,7 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} 
             walk.length = walk.value_run_step == depth ? across.count * depth : depth;
 
             for (int32_t filter = 0, at = corner; filter < count; filter += layer->group_outputs, at += depth) {
-                apply_{{ form.name }}(&layer->filters, &walk, pixels, input + (is_empty ? 0 : at),
+                {{ apply }}(&layer->filters, &walk, pixels, {{ "input + (down.position - top), " if lists_rows else "input + " }}(is_empty ? 0 : at),
                     layer->filters.weights + (is_empty ? 0 : first_weight), filter, filter + layer->group_outputs, output);
             }
             x += pixels;

@@ -1,16 +1,17 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 typedef struct {
     filters_t filters; /* [filter][row][column][input channel of the group] */
     window_t window;
     int32_t input_channels, input_zero_point, group_inputs, group_outputs;
-} convolution_t;
+} {{ name }}_t;
 
-KERNEL void convolution(const convolution_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
                         int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_axis_t *const rows = &layer->window.rows, *const columns = &layer->window.columns;
     const int32_t top = first_input_row(&layer->window, first_row);
     const int32_t depth = layer->group_inputs, zero = layer->input_zero_point;
-    const int32_t row_size = columns->input * layer->input_channels;
+    const int32_t row_size = {{ "0" if lists_rows else "columns->input * layer->input_channels" }};
     const int32_t tap_step = columns->dilation * layer->input_channels;
     const int32_t filter_row_size = columns->taps * depth;
     (void)scratch;
@@ -29,7 +30,7 @@ KERNEL void convolution(const convolution_t *layer, const int8_t *input, int8_t 
                 int32_t sum = 0;
                 for (int32_t row = 0; row < down.count; row++) {
                     for (int32_t run = 0; run < run_count; run++) {
-                        const int8_t *values = input + (corner + row * rows->dilation * row_size + run * tap_step);
+                        const int8_t *values = input{{ "[down.position - top + row]" if lists_rows }} + (corner + row * rows->dilation * row_size + run * tap_step);
                         const int8_t *weights = layer->filters.weights + (weight_corner + row * filter_row_size + run * depth);
                         for (int32_t i = 0; i < run_size; i++) {
                             sum += (values[i] - zero) * weights[i];

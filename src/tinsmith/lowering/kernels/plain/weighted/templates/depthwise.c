@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% import "lowering/kernels/plain/weighted/templates/operands.jinja" as read %}
 {% set T, W, F = form.value | c_type, form.weight | c_type, read.factor_type(form) %}
 typedef struct {
@@ -6,13 +7,13 @@ typedef struct {
     int32_t input_channels, multiplier;
 } {{ name }}_t;
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows, T) }}, {{ T }} *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const filters_{{ form.name }}_t filters = layer->filters;
     const window_axis_t *const rows = &layer->window.rows, *const columns = &layer->window.columns;
     const int32_t top = first_input_row(&layer->window, first_row), count = filters.count;
-    const int32_t row_size = columns->input * layer->input_channels;
+    const int32_t row_size = {{ "0" if lists_rows else "columns->input * layer->input_channels" }};
     const int32_t tap_step = columns->dilation * layer->input_channels;
 {{ read.zero_points(form, "filters.") }}    (void)scratch;
 
@@ -23,7 +24,9 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} 
             const int32_t corner = (down.position - top) * row_size + across.position * layer->input_channels;
             const int32_t first_weight = (down.first * columns->taps + across.first) * count;
             /* From the last tap of one row to the first of the next. */
+{% if not lists_rows %}
             const int32_t value_gap = rows->dilation * row_size - (across.count - 1) * tap_step;
+{% endif %}
             const int32_t weight_gap = (columns->taps - across.count + 1) * count;
 
             UNROLL(1)
@@ -31,7 +34,11 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} 
                 {{ form.sum | c_type }} {% for lane in range(lanes) %}sum{{ lane }} = 0{{ ";" if loop.last else ", " }}{% endfor %}
 
                 if (down.count && across.count) {
-                    const {{ T }} *values = input + (corner + filter{{ " / layer->multiplier" if spreads else "" }});
+{% set start = "(corner + filter%s)" % (" / layer->multiplier" * spreads) %}
+{% if lists_rows %}
+                    const int8_t *const *line = input + (down.position - top);
+{% endif %}
+                    const {{ T }} *values = {{ read_from.row("*line", T) if lists_rows else "input" }} + {{ start }};
                     const {{ W }} *weights = filters.weights + (first_weight + filter);
                     for (int32_t rows_left = down.count, taps_left = across.count;;) {
 {% for lane in range(lanes) %}
@@ -43,7 +50,7 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} 
                         if (--taps_left) {
                             values += tap_step, weights += count;
                         } else if (--rows_left) {
-                            values += value_gap, weights += weight_gap, taps_left = across.count;
+                            values {{ "= %s + %s" % (read_from.row("*++line", T), start) if lists_rows else "+= value_gap" }}, weights += weight_gap, taps_left = across.count;
                         } else {
                             break;
                         }

@@ -1,16 +1,17 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 typedef struct {
     filters_t filters; /* [row][column][filter] */
     window_t window;
     int32_t input_channels, input_zero_point, multiplier;
-} depthwise_t;
+} {{ name }}_t;
 
-KERNEL void depthwise(const depthwise_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
                       int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_axis_t *const rows = &layer->window.rows, *const columns = &layer->window.columns;
     const int32_t top = first_input_row(&layer->window, first_row);
     const int32_t count = layer->filters.count, zero = layer->input_zero_point;
-    const int32_t row_size = columns->input * layer->input_channels;
+    const int32_t row_size = {{ "0" if lists_rows else "columns->input * layer->input_channels" }};
     const int32_t tap_step = columns->dilation * layer->input_channels;
     const int8_t *const weights = layer->filters.weights;
     (void)scratch;
@@ -27,7 +28,7 @@ KERNEL void depthwise(const depthwise_t *layer, const int8_t *input, int8_t *out
                     const int32_t value = corner + row * rows->dilation * row_size;
                     const int32_t weight = ((down.first + row) * columns->taps + across.first) * count + filter;
                     for (int32_t tap = 0; tap < across.count; tap++) {
-                        sum += (input[value + tap * tap_step] - zero) * weights[weight + tap * count];
+                        sum += (input{{ "[down.position - top + row]" if lists_rows }}[value + tap * tap_step] - zero) * weights[weight + tap * count];
                     }
                 }
                 *output++ = filter_result(&layer->filters, filter, sum);

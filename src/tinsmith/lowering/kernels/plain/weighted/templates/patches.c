@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set T, V = value | c_type, column | c_type %}
 typedef struct {
     {{ matrix }}_t matrix;
@@ -10,12 +11,12 @@ typedef struct {
 {% if gathers %}
 
 /* Copies what one output pixel reads{{ ", less 128" if value.kind == "u" }}. */
-KERNEL void {{ name }}_copy(const {{ name }}_t *layer, const {{ T }} *input, int32_t top,
+KERNEL void {{ name }}_copy(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows, T) }}, int32_t top,
     const taps_t *down, int32_t x, {{ V }} *patch)
 {
     const window_axis_t *const rows = &layer->window.rows, *const columns = &layer->window.columns;
     const taps_t across = taps_inside(columns, x);
-    const int32_t channels = layer->channels, row_size = columns->input * channels;
+    const int32_t channels = layer->channels, row_size = {{ "0" if lists_rows else "columns->input * channels" }};
     /* Taps that are neighbours in memory are copied as one run. */
     const int32_t runs = !down->count ? 0 : columns->dilation == 1 ? across.count > 0 : across.count;
     const int32_t length = columns->dilation == 1 ? across.count * channels : channels;
@@ -35,13 +36,18 @@ KERNEL void {{ name }}_copy(const {{ name }}_t *layer, const {{ T }} *input, int
     for (int32_t run = 0; run < runs; run++) {
         int32_t from = (down->position - top) * row_size + (across.position + run * columns->dilation) * channels;
         int32_t to = (down->first * columns->taps + across.first + run) * channels;
-{% if copies_vectors %}
+{% if copies_vectors and lists_rows %}
+        UNROLL(1)
+        for (int32_t row = 0; row < down->count; row++, to += columns->taps * channels) {
+            helium_copy_runs((int8_t *)(patch + to), input[down->position - top + row] + from * {{ column.itemsize }}, length * {{ column.itemsize }}, 1, 0, 0);
+        }
+{% elif copies_vectors %}
         helium_copy_runs((int8_t *)(patch + to), (const int8_t *)(input + from), length * {{ column.itemsize }}, down->count,
                          columns->taps * channels * {{ column.itemsize }}, rows->dilation * row_size * {{ column.itemsize }});
 {% else %}
         UNROLL(1)
         for (int32_t left = down->count; left > 0; left--, from += rows->dilation * row_size, to += columns->taps * channels) {
-            const {{ T }} *value = input + from;
+            const {{ T }} *value = {{ read_from.row("input[down->position - top + down->count - left]", T) if lists_rows else "input" }} + from;
             {{ V }} *copy = patch + to;
             int32_t rest = length;
             UNROLL(1)
@@ -60,7 +66,7 @@ KERNEL void {{ name }}_copy(const {{ name }}_t *layer, const {{ T }} *input, int
 }
 {% endif %}
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows, T) }}, {{ T }} *output,
     int32_t first_row, int32_t end_row, void *scratch)
 {
     const window_t *const window = &layer->window;
@@ -74,6 +80,8 @@ KERNEL void {{ name }}(const {{ name }}_t *layer, const {{ T }} *input, {{ T }} 
     for (int32_t y = first_row; y < end_row; y++) {
 {% if gathers %}
         const taps_t down = taps_inside(&window->rows, y);
+{% elif lists_rows %}
+        const {{ T }} *const row = {{ read_from.row("input[y * window->rows.stride - top]", T) }};
 {% else %}
         const {{ T }} *const row = input + (y * window->rows.stride - top) * window->columns.input * layer->channels;
 {% endif %}

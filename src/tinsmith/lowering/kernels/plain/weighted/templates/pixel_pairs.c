@@ -1,3 +1,4 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% set offset = 8 if has_nibbles else 128 %}
 /* A convolution that multiplies two pixels at once. With an offset, inputs and weights are unsigned,
  * so a word can hold an input of each pixel and their products cannot run into each other. */
@@ -9,7 +10,7 @@ typedef struct {
 
 /* Moves the column's last pixel to the high halves, and puts another in the low ones. Returns {{ offset }}
  * times its sum, which is what the weights' offset adds to every filter's. */
-KERNEL uint32_t {{ name }}_push(const {{ name }}_t *layer, const int8_t *input, const taps_t *down,
+KERNEL uint32_t {{ name }}_push(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, const taps_t *down,
                            int32_t x, uint32_t *column)
 {
     const window_axis_t *const rows = &layer->window.rows, *const columns = &layer->window.columns;
@@ -19,14 +20,14 @@ KERNEL uint32_t {{ name }}_push(const {{ name }}_t *layer, const int8_t *input, 
     uint32_t sum = 0;
 
     for (int32_t row = -down->first; row < rows->taps - down->first; row++) {
-        const int32_t start = (down->position + row * rows->dilation) * columns->input + across.position;
+        const int32_t start = {{ "(down->position + row * rows->dilation) * columns->input + " if not lists_rows }}across.position;
         const int32_t count = row >= 0 && row < down->count ? across.count : 0;
         /* Taps that are neighbours in memory are read as one run. */
         const int32_t run_taps = columns->dilation == 1 ? count : 1;
 
         for (int32_t tap = -across.first; tap < columns->taps - across.first;) {
             if (tap >= 0 && tap < count) {
-                const int8_t *values = input + (start + tap * columns->dilation) * channels;
+                const int8_t *values = input{{ "[down->position + row]" if lists_rows }} + (start + tap * columns->dilation) * channels;
                 const uint32_t *const end = column + run_taps * channels;
                 UNROLL(1)
                 do {
@@ -84,7 +85,7 @@ KERNEL void {{ name }}_multiply(const uint8_t *weights, const uint32_t *column, 
     sums[1] = high;
 }
 {% else %}
-static inline void add_products(uint32_t *both, uint32_t *high, uint32_t products)
+static inline void {{ name }}_add(uint32_t *both, uint32_t *high, uint32_t products)
 {
     uint32_t new_both = *both + products, new_high = *high + (products >> 16);
     SETTLE(new_both);
@@ -100,7 +101,7 @@ KERNEL void {{ name }}_multiply(const uint8_t *weights, const uint32_t *column, 
     if ((end - column) & 4) {
         UNROLL(4)
         for (int32_t i = 0; i < 4; i++) {
-            add_products(&both, &high, column[i] * weights[i]);
+            {{ name }}_add(&both, &high, column[i] * weights[i]);
         }
         column += 4, weights += 4;
     }
@@ -108,7 +109,7 @@ KERNEL void {{ name }}_multiply(const uint8_t *weights, const uint32_t *column, 
     for (; column != end; column += 8, weights += 8) {
         UNROLL(8)
         for (int32_t i = 0; i < 8; i++) {
-            add_products(&both, &high, column[i] * weights[i]);
+            {{ name }}_add(&both, &high, column[i] * weights[i]);
         }
     }
     sums[0] = both - (high << 16);
@@ -116,7 +117,7 @@ KERNEL void {{ name }}_multiply(const uint8_t *weights, const uint32_t *column, 
 }
 {% endif %}
 
-KERNEL void {{ name }}(const {{ name }}_t *layer, const int8_t *input, int8_t *output,
+KERNEL void {{ name }}(const {{ name }}_t *layer, {{ read_from.parameter(lists_rows) }}, int8_t *output,
                         int32_t first_row, int32_t end_row, void *scratch)
 {
     const filters_t *const filters = &layer->filters;

@@ -1,10 +1,13 @@
+{% import "lowering/kernels/support/templates/input.jinja" as read_from %}
 {% import "lowering/kernels/plain/weighted/templates/operands.jinja" as read %}
 {% set T, W, S = form.value | c_type, form.weight | c_type, form.sum | c_type %}
 {% set block = form.block_filters %}
+{% set sum, source = ("sum_listed", "const int8_t *const *values, int32_t start") if lists_rows else ("sum", "const %s *values" % T) %}
+{% set values = "values, start" if lists_rows else "values" %}
 {% for pixels, count in ((2, block), (1, block), (1, 1)) %}
 /* The sums of {{ pixels }} pixel{{ "s" * (pixels > 1) }} with {{ count }} filter{{ "s" * (count > 1) }}. */
-KERNEL void sum_{{ pixels }}x{{ count }}_{{ form.name }}(const filters_{{ form.name }}_t *filters, const walk_t *walk,
-    const {{ T }} *values, const {{ W }} *weights, {{ S }} *sums)
+KERNEL void {{ sum }}_{{ pixels }}x{{ count }}_{{ form.name }}(const filters_{{ form.name }}_t *filters, const walk_t *walk,
+    {{ source }}, const {{ W }} *weights, {{ S }} *sums)
 {
 {{ read.zero_points(form, "filters->") -}}
 {% for p in range(pixels) %}
@@ -17,7 +20,7 @@ KERNEL void sum_{{ pixels }}x{{ count }}_{{ form.name }}(const filters_{{ form.n
     for (int32_t row = 0; row < walk->rows; row++) {
         UNROLL(1)
         for (int32_t run = 0; run < walk->runs; run++) {
-            const {{ T }} *values0 = values + (row * walk->value_row_step + run * walk->value_run_step);
+            const {{ T }} *values0 = {{ read_from.row("values[row]", T) ~ " + (start" if lists_rows else "values + (row * walk->value_row_step" }} + run * walk->value_run_step);
             const {{ W }} *weights0 = weights + (row * walk->weight_row_step + run * walk->weight_run_step);
 {% if pixels > 1 %}
             const {{ T }} *values1 = values0 + walk->pixel_step;
@@ -50,7 +53,7 @@ KERNEL void sum_{{ pixels }}x{{ count }}_{{ form.name }}(const filters_{{ form.n
 {% endfor %}
 /* Writes channels `filter` up to `end` of one or two pixels. `weights` are those of filter 0. */
 KERNEL void {{ name }}(const filters_{{ form.name }}_t *filters, const walk_t *walk, int32_t pixels,
-    const {{ T }} *values, const {{ W }} *weights, int32_t filter, int32_t end, {{ T }} *output)
+    {{ source }}, const {{ W }} *weights, int32_t filter, int32_t end, {{ T }} *output)
 {
     {{ T }} *const second = pixels > 1 ? output + filters->count : output;
     {{ S }} sums[{{ 2 * block }}];
@@ -58,12 +61,12 @@ KERNEL void {{ name }}(const filters_{{ form.name }}_t *filters, const walk_t *w
     UNROLL(1)
     for (; filter + {{ block }} <= end; filter += {{ block }}) {
         if (pixels > 1) {
-            sum_2x{{ block }}_{{ form.name }}(filters, walk, values, weights + filter * walk->filter_step, sums);
+            {{ sum }}_2x{{ block }}_{{ form.name }}(filters, walk, {{ values }}, weights + filter * walk->filter_step, sums);
 {% for f in range(block) %}
             second[filter + {{ f }}] = result_{{ form.name }}(filters, filter + {{ f }}, sums[{{ block + f }}]);
 {% endfor %}
         } else {
-            sum_1x{{ block }}_{{ form.name }}(filters, walk, values, weights + filter * walk->filter_step, sums);
+            {{ sum }}_1x{{ block }}_{{ form.name }}(filters, walk, {{ values }}, weights + filter * walk->filter_step, sums);
         }
 {% for f in range(block) %}
         output[filter + {{ f }}] = result_{{ form.name }}(filters, filter + {{ f }}, sums[{{ f }}]);
@@ -73,7 +76,7 @@ KERNEL void {{ name }}(const filters_{{ form.name }}_t *filters, const walk_t *w
     for (; filter < end; filter++) {
         UNROLL(1)
         for (int32_t pixel = 0; pixel < pixels; pixel++) {
-            sum_1x1_{{ form.name }}(filters, walk, values + pixel * walk->pixel_step, weights + filter * walk->filter_step, sums);
+            {{ sum }}_1x1_{{ form.name }}(filters, walk, {{ values }} + pixel * walk->pixel_step, weights + filter * walk->filter_step, sums);
             output[pixel * filters->count + filter] = result_{{ form.name }}(filters, filter, sums[0]);
         }
     }
