@@ -1,8 +1,6 @@
 """What would run where, and what would fit, without writing or verifying anything."""
 
-import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +18,7 @@ from tinsmith.compiler.outcome import Outcome
 from tinsmith.compiler.quantizing import add_rough_int8_form, is_left_in_float
 from tinsmith.compiler.settings import ModelArgument, PerModel, PipelineSettings, sort_arguments
 from tinsmith.compiler.streaming import suggest_streaming
+from tinsmith.compiler.survey import check_all
 from tinsmith.data.data_set import DataSource
 from tinsmith.data.frontends.files import FrontendSource
 from tinsmith.errors import Problem, TinsmithError
@@ -130,28 +129,16 @@ def _check_targets(given: Mapping[str, Any]) -> CheckResult:
     except BlockedError as error:
         return CheckResult(errors=error.errors, targets=())
     lenders = PlanLender(), PlanLender()
-    with _collect_garbage_rarely():
-        checks = tuple(
-            _check_with_int8_form(
-                members, each, settings if target else _survey(each, settings), lenders
-            )
-            for each in boards
-        )
+
+    def check_one(board: Target) -> TargetCheck:
+        own = settings if target else _survey(board, settings)
+        return _check_with_int8_form(members, board, own, lenders)
+
+    checks = (check_one(boards[0]),) if target else check_all(boards, check_one)
     errors: tuple[Problem, ...] = ()
     if not any(each.fits for each in checks):
         errors = tuple(dict.fromkeys(error for each in checks for error in each.errors))
     return CheckResult(errors=errors, targets=checks)
-
-
-@contextmanager
-def _collect_garbage_rarely() -> Iterator[None]:
-    """Plans are many small objects that stay alive, so scanning them often is a waste."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _survey(target: Target, settings: PipelineSettings) -> PipelineSettings:

@@ -42,11 +42,8 @@ def saturating_left_shift(values: Array, bits: int) -> Array:
 
 def split_factor(factor: float) -> tuple[int, int]:
     """A 31-bit multiplier and a shift, such that factor = multiplier * 2**(shift - 31)."""
-    fraction, shift = math.frexp(factor)
-    multiplier = math.floor(fraction * 2**31 + 0.5)
-    if multiplier == 2**31:
-        multiplier, shift = multiplier // 2, shift + 1
-    return (0, 0) if shift < -31 else (multiplier, shift)
+    rescale = Rescale.by(factor)
+    return int(rescale.multipliers[0]), int(rescale.shifts[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +56,11 @@ class Rescale:
 
     @classmethod
     def by(cls, factors: ArrayLike) -> Self:
-        pairs = np.array([split_factor(f) for f in np.ravel(factors).tolist()], np.int64)
-        return cls(pairs[:, 0], pairs[:, 1])
+        fractions, shifts = np.frexp(np.ravel(factors).astype(np.float64))
+        multipliers = np.floor(fractions * 2**31 + 0.5).astype(np.int64)
+        carries = (multipliers == 2**31).astype(np.int64)
+        is_kept = shifts + carries >= -31
+        return cls((multipliers >> carries) * is_kept, (shifts + carries) * is_kept)
 
     def __call__(self, values: ArrayLike) -> Array:
         shifted = wrap32(np.asarray(values, np.int64) << np.maximum(self.shifts, 0))

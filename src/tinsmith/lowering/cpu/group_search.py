@@ -114,12 +114,14 @@ class GroupSearch:
         for stage, unit in enumerate(units):
             ranked = self._rank_kernels(unit, pixels, lean)
             is_last = stage == len(units) - 1
-            usable = [pick for pick in ranked if is_last or not pick[0].rows.accumulates]
-            if not usable:
+            for best in ranked:
+                if is_last or not best[0].rows.accumulates:
+                    break
+            else:
                 return None
-            picks.append(usable[0])
+            picks.append(best)
             for position, source in enumerate(sources[stage]):
-                expected = usable[0][0].rows.of_input(position).input_count
+                expected = best[0].rows.of_input(position).input_count
                 if source is not None and picks[source][0].rows.output_count != expected:
                     return None
         return tuple(picks)
@@ -186,7 +188,8 @@ def _pair_rows(
     result = list(picks)
     for first, unit in enumerate(units):
         kernel, band = result[first]
-        rivals = (each for each in unit.kernels if each.pairs_rows)
+        if not (rivals := [each for each in unit.kernels if each.pairs_rows]):
+            continue
         kernel = min((kernel, *rivals), key=lambda each: each.cycles(band + band % 2))
         if not kernel.pairs_rows:
             continue
