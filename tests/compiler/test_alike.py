@@ -1,5 +1,8 @@
 """A check of all targets shares plans, and must still tell what a check of each would."""
 
+import sys
+import threading
+
 import pytest
 
 import tinsmith
@@ -48,6 +51,18 @@ def test_a_row_has_the_figures_of_the_targets_own_check(name, survey):
     assert borrowed.model.latency.total_ms == pytest.approx(own.model.latency.total_ms, rel=0.01)
     assert borrowed.model.arena_bytes == pytest.approx(own.model.arena_bytes, rel=0.05)
     assert bool(borrowed.model.energy) == bool(own.model.energy)
+
+
+def test_a_fault_in_planning_a_cpu_ends_the_check(survey, monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("planted")
+
+    monkeypatch.setattr(command, "builtin_names", lambda: ["cortex-m4", "cortex-m7"])
+    monkeypatch.setattr(alike, "build_library", fail)
+    before = sys.getswitchinterval(), threading.active_count()
+    with pytest.raises(RuntimeError, match="planted"):
+        tinsmith.check(survey[0], source_check=False)
+    assert (sys.getswitchinterval(), threading.active_count()) == before
 
 
 def test_wait_states_slow_a_chip_down(survey):
