@@ -163,6 +163,25 @@ def test_attention(dear_copies, target, tmp_path):
     )
 
 
+@pytest.mark.parametrize("io", ["arena", "callbacks"])
+def test_rings_whose_frames_come_of_their_own_rows(dear_copies, io, tmp_path):
+    net, outputs = StateNetwork(), []
+    like = net.input(1, 5, 2, 4)
+    for order, first in ((1, 1), (-1, 0)):
+        turning, feeding = net.state(like), net.state(like)
+        parts = net.cut(turning, first, 4), net.cut(turning, 4 - 4 * first, 1)
+        net.next_values[turning] = net.apply(ops.Concatenation(1), *parts[::order])
+        fed = net.pool(ops.AveragePool2D, feeding, (5, 1))
+        parts = net.cut(feeding, first, 4), fed
+        net.next_values[feeding] = net.apply(ops.Concatenation(1), *parts[::order])
+        for piece in (turning, feeding):
+            outputs.append(net.conv(net.next_values[piece], 3, (4, 1), padding="valid"))
+    model = net.save(tmp_path / "m.npz", *outputs, net.add(like, like))
+    built = tinsmith.compile(model, target="cortex-m4", io=io, output=tmp_path / "out")
+    assert built.verdict == "exact"
+    assert [piece.ring_rows for piece in read_build(built.directory).state.pieces] == [5] * 4
+
+
 class SlidingAttention(torch.nn.Module):
     """Four heads of queries share two of keys and values, which have the positions first."""
 

@@ -98,6 +98,8 @@ class RingInput:
     before: Tensor | None = None
     after: Tensor | None = None
     """Further rows of the input, in the arena. A stream computes its padded edges anew."""
+    reads_frames: bool = True
+    """If not, the layer may run before the frames are made, and is given the ring for them."""
 
     @property
     def edges(self) -> tuple[Tensor, ...]:
@@ -155,7 +157,8 @@ class Site:
         source, inputs = self.ring_input, self.node.inputs
         if source:
             first_matrices = inputs[:1] if self.matrix_view else ()
-            inputs = (source.frames, source.ring.memory, *source.edges, *first_matrices)
+            frames = source.frames if source.reads_frames else source.ring.memory
+            inputs = (frames, source.ring.memory, *source.edges, *first_matrices)
         elif self.matrix_view:
             inputs = (inputs[0], self.matrix_view.source)
         return (*inputs, self.residual.skip) if self.residual else inputs

@@ -14,6 +14,7 @@ from tinsmith.lowering.state.moves import estimate_copy_cycles
 from tinsmith.lowering.targets.processor import Processor
 
 _CYCLES_PER_LOOK_UP = 2
+"""Of a copy that also converts its values."""
 _SLOWDOWN = 0.05
 _SLOWDOWN_TO_SPARE_ARENA = 0.2
 """The share of a layer's time that is given up in order not to copy its rows."""
@@ -63,10 +64,8 @@ class KernelChoice:
         chosen = [reader for reader in readers if losses[reader] <= self._estimate_copy(reader)]
         copied = (each.copied for each in readers if each not in chosen)
         if self.slide and sum(tensor.nbytes for tensor in copied) >= self.slide.least_bytes:
-            is_worth = sum(losses.values()) <= estimate_copy_cycles(
-                *self.slide.weight, self.processor.core
-            )
-            return list(readers) if is_worth else chosen
+            sliding = estimate_copy_cycles(*self.slide.weight, self.processor.core)
+            return list(readers) if sum(losses.values()) <= sliding else chosen
         return chosen
 
     def _estimate_loss(self, reader: StateReader) -> float:
@@ -84,8 +83,7 @@ class KernelChoice:
         return in_place - allowed * min(kernel.whole_cycles for kernel in usual)
 
     def _estimate_copy(self, reader: StateReader) -> float:
-        view = reader.site.matrix_view
-        copied = reader.copied
+        view, copied = reader.site.matrix_view, reader.copied
         cycles = estimate_copy_cycles(copied.nbytes, 3, self.processor.core)
         return cycles + _CYCLES_PER_LOOK_UP * copied.size * bool(view and view.table is not None)
 

@@ -154,8 +154,7 @@ class Moves:
             new = others[0] if len(others) > 1 else "NULL"
             return [(code, (home, ring.rows, ring.row_bytes, new, first_frame, *rows, others[-1]))]
 
-        has_frames = part.first_row < 0 or part.last_row >= ring.rows
-        inputs = (ring.memory, frames) if has_frames else (ring.memory,)
+        inputs = (ring.memory, frames) if part.has_frames(ring.rows) else (ring.memory,)
         pieces = min(part.row_count, 3) if is_dense else part.row_count
         return self._make(inputs, (target,), calls, target.nbytes, pieces)
 

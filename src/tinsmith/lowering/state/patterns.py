@@ -118,9 +118,9 @@ class WindowPart:
             return None
         return cls(int(rows[0]), step, count, int(columns[0]), width)
 
-    @property
-    def last_row(self) -> int:
-        return self.first_row + (self.row_count - 1) * self.row_step
+    def has_frames(self, ring_rows: int) -> bool:
+        last_row = self.first_row + (self.row_count - 1) * self.row_step
+        return self.first_row < 0 or last_row >= ring_rows
 
 
 def find_svdf(graph: Graph, old: Tensor, new: Tensor) -> Node | None:

@@ -108,15 +108,14 @@ class RingReaders:
         first_rows, starts = np.divmod(view.starts, self._row_size)
         view = replace(view, starts=tuple(starts.tolist()))
         if view.column_step > view.depth_step:
-            time_step, view = view.column_step, replace(view, column_step=0)
+            count, time_step, view = columns, view.column_step, replace(view, column_step=0)
         else:
-            time_step, view = view.depth_step, replace(view, depth_step=0)
+            count, time_step, view = depth, view.depth_step, replace(view, depth_step=0)
         last = starts.max() + (depth - 1) * view.depth_step + (columns - 1) * view.column_step
         if np.ptp(first_rows) or time_step % self._row_size or last >= self._row_size:
             return
-        rows = replace(
-            self._window, first_row=int(first_rows[0]), row_step=time_step // self._row_size
-        )
+        part = WindowPart(int(first_rows[0]), time_step // self._row_size, count, 0, self._row_size)
+        rows = _narrow(self._window, part)
         site = Site(node, self._choice.numbering[node], ring_input=rows, matrix_view=view)
         self._readers.append(StateReader(node, site, node, makers))
 
@@ -166,11 +165,15 @@ class RingReaders:
         alignment = math.gcd(part.width * size, TENSOR_ALIGNMENT)
         if math.gcd(part.start, self._row_size) * size % alignment:
             return None
-        rows = replace(
-            window,
-            first_row=part.first_row,
-            row_step=part.row_step,
-            first_byte=part.start * size,
-            row_size=part.width,
-        )
-        return Site(layer, self._choice.numbering[origin], ring_input=rows)
+        return Site(layer, self._choice.numbering[origin], ring_input=_narrow(window, part))
+
+
+def _narrow(window: RingInput, part: WindowPart) -> RingInput:
+    return replace(
+        window,
+        first_row=part.first_row,
+        row_step=part.row_step,
+        first_byte=part.start * window.frames.dtype.itemsize,
+        row_size=part.width,
+        reads_frames=part.has_frames(window.ring.rows),
+    )

@@ -77,9 +77,8 @@ def _tabulate(node: Node, views: Collection[Tensor]) -> Array | None:
     if others or varying not in views or varying.dtype != np.int8:
         return None
     every = np.arange(256, dtype=np.uint8).view(np.int8)
-    return node.operator.evaluate(
-        node, [every if t is varying else t.values.ravel() for t in node.inputs]
-    )
+    operands = [every if tensor is varying else tensor.values.ravel() for tensor in node.inputs]
+    return node.operator.evaluate(node, operands)
 
 
 def _view_matrices(product: Node, source: Tensor, places: Array) -> MatrixView | None:

@@ -105,14 +105,8 @@ def offer_products(site: Site, operator: ops.Weighted) -> list[Kernel]:
     return _build(site, operator, _list_small_batches)
 
 
-@offers(
-    ops.Conv2D,
-    ops.FullyConnected,
-    on="dsp",
-    when=has_plain_filters,
-    use="lavish",
-    reads=BLOCK_OR_LIST,
-)
+@offers(ops.FullyConnected, on="dsp", when=has_plain_filters, use="lavish")
+@offers(ops.Conv2D, on="dsp", when=has_plain_filters, use="lavish", reads=BLOCK_OR_LIST)
 def offer_fewer_reads(site: Site, operator: ops.Weighted) -> list[Kernel]:
     return _build(site, operator, _list_large_batches) if site.processor.wait_states else []
 

@@ -194,10 +194,8 @@ class Sweep:
                 yield from self._load(third, offsets[2])
             else:
                 # In this order, no load waits for the address that was loaded just before it.
-                yield from (
-                    f"ldr {middle}, {_ROW_ADDRESSES[1]}",
-                    f"ldr {third}, {_ROW_ADDRESSES[2]}",
-                )
+                yield f"ldr {middle}, {_ROW_ADDRESSES[1]}"
+                yield f"ldr {third}, {_ROW_ADDRESSES[2]}"
                 for value, base in ((pair, "r0"), (middle, middle), (third, third)):
                     yield from self._load(value, column.offset, base)
                 yield joining

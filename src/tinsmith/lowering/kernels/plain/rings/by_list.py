@@ -23,6 +23,7 @@ _LIST_ROWS = routine("list_rows", 100, RING, LOOP_HINTS)
 _MOST_GATHERED_ROWS = 8
 _SOURCE_BITS = 3
 _LARGEST_OFFSET = 2**28 - 1
+"""A row's place is one int32: its offset, and below that the number of its source."""
 
 
 def _register(use: Use) -> None:
@@ -52,9 +53,8 @@ def _build(site: Site, use: Use) -> list[Kernel]:
     }
     if rows.min() < 0 or rows.max() >= node.input.shape[1]:
         zero = 0 if node.input.dtype.kind == "f" else node.input.zero_point
-        fields["padding"] = site.constant(
-            "zero_row", np.full(source.row_size, zero, node.input.dtype)
-        )
+        padding = np.full(source.row_size, zero, node.input.dtype)
+        fields["padding"] = site.constant("zero_row", padding)
     inner = Site(listed, site.index, site.residual, lists_rows=True)
     kernels = candidates(inner, site.processor, use)
     if _is_long_line(site):
@@ -98,9 +98,8 @@ def _choose_rows(node: Node) -> tuple[Array, Node]:
         padding=(0, 0, *window.padding[2:]),
     )
     image = replace(node.input, shape=(1, len(rows), *row_shape))
-    return rows - window.padding[0], replace(
-        node, operator=listed, inputs=(image, *node.inputs[1:])
-    )
+    layer = replace(node, operator=listed, inputs=(image, *node.inputs[1:]))
+    return rows - window.padding[0], layer
 
 
 def _locate(source: RingInput, row: int, height: int) -> int:
