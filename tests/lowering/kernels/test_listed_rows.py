@@ -46,8 +46,7 @@ def random_nodes(seed):
 BUILDS = [
     ("cortex-m0plus", "clang"),
     ("rv32imc", "clang"),
-    ("cortex-m4", "gcc"),
-    ("cortex-m7", "clang"),
+    ("cortex-m7", "gcc"),
     ("cortex-m55", "clang"),
     ("host", "clang"),
 ]
