@@ -5,13 +5,12 @@ as one of six, and one of a single column as much as one of two. Sound is often 
 """
 
 from collections.abc import Iterable, Set
-from dataclasses import replace
 
-from tinsmith.ir import Graph, Node, Operator, Tensor, ops
+from tinsmith.ir import Graph, Node, Tensor, ops
+from tinsmith.ir.passes.image_sides import SWAP_SIDES, turn_operator, turn_tensor
 from tinsmith.sizes import align
 
 _COLUMNS_AT_ONCE = 2
-_SWAP = (0, 2, 1, 3)
 _WORTHWHILE_SAVING = 0.05
 
 
@@ -37,12 +36,12 @@ def _turn(graph: Graph, turnable: Iterable[Node]) -> Graph:
             continue
         for tensor in node.inputs:
             if tensor not in twins:
-                twins[tensor] = _turn_tensor(tensor)
+                twins[tensor] = turn_tensor(tensor)
                 if twins[tensor] is not tensor and not tensor.is_constant:
                     nodes.append(_move(tensor, twins[tensor], node))
-        result = twins[node.output] = _turn_tensor(node.output)
+        result = twins[node.output] = turn_tensor(node.output)
         inputs = tuple(twins[tensor] for tensor in node.inputs)
-        nodes.append(Node(_turn_operator(node), inputs, (result,), node.sources))
+        nodes.append(Node(turn_operator(node), inputs, (result,), node.sources))
         if node.output in graph.outputs or not members.issuperset(graph.consumers[node.output]):
             nodes.append(_move(result, node.output, node))
     return graph.with_nodes(nodes)
@@ -60,24 +59,5 @@ def _can_turn(node: Node) -> bool:
     return operator.is_elementwise and broadcasts_alike
 
 
-def _turn_tensor(tensor: Tensor) -> Tensor:
-    if len(tensor.shape) != 4:
-        return tensor
-    shape = tuple(tensor.shape[axis] for axis in _SWAP)
-    data = tensor.values.transpose(_SWAP).copy() if tensor.is_constant else None
-    return replace(tensor, name=f"{tensor.name}_turned", shape=shape, data=data, layout=None)
-
-
-def _turn_operator(node: Node) -> Operator:
-    operator = node.operator
-    if not isinstance(operator, ops.Convolution | ops.Pool):
-        return operator
-    top, bottom, left, right = operator.padding
-    turned = replace(operator, stride=operator.stride[::-1], padding=(left, right, top, bottom))
-    if isinstance(turned, ops.Pool):
-        return replace(turned, size=turned.size[::-1])
-    return replace(turned, dilation=turned.dilation[::-1])
-
-
 def _move(source: Tensor, result: Tensor, layer: Node) -> Node:
-    return Node(ops.Transpose(_SWAP), (source,), (result,), layer.sources)
+    return Node(ops.Transpose(SWAP_SIDES), (source,), (result,), layer.sources)

@@ -24,6 +24,7 @@ Frugal kernels stand in where the lavish ones take too much RAM, at the price of
 Reading: TypeAlias = Literal["block", "list", "ring"]
 """How a site's input lies: as usual, as it does if it `lists_rows`, or as its `ring_input` says."""
 BLOCK_OR_LIST: tuple[Reading, ...] = ("block", "list")
+BLOCK_OR_RING: tuple[Reading, ...] = ("block", "ring")
 Builder: TypeAlias = Callable[[Site, Any], Kernel | Sequence[Kernel]]
 """Takes a site and its operator. It returns an empty list for a shape that it cannot compute.
 All the kernels of a site must take the same operands."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from tinsmith.ir import Array, Graph, Node, Tensor, ops
 from tinsmith.lowering.kernels.interface import MatrixView
-from tinsmith.lowering.kernels.plain.elementwise.mapping import find_varying
+from tinsmith.lowering.kernels.plain.elementwise.mapping import find_varying, tabulate
 
 REARRANGING = (
     ops.Reshape,
@@ -76,9 +76,7 @@ def _tabulate(node: Node, views: Collection[Tensor]) -> Array | None:
     varying, *others = find_varying(node) or [node.input]
     if others or varying not in views or varying.dtype != np.int8:
         return None
-    every = np.arange(256, dtype=np.uint8).view(np.int8)
-    operands = [every if tensor is varying else tensor.values.ravel() for tensor in node.inputs]
-    return node.operator.evaluate(node, operands)
+    return tabulate(node, varying)
 
 
 def _view_matrices(product: Node, source: Tensor, places: Array) -> MatrixView | None:

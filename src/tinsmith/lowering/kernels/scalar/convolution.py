@@ -140,9 +140,8 @@ def _describe_patches(site: Site, values: int) -> tuple[dict[str, Field], float]
     at_ends = min(sum(window.padding[:2]) / (window.stride[0] * node.output.shape[1]), 1)
     at_sides = min(2 * sum(window.padding[2:]) / (window.stride[1] * node.output.shape[2]), 1)
     runs = tall * (wide if has_gaps else at_ends + at_sides * wide)
-    return nest_fields("patches", fields), 85 + (
-        14 + 6 * site.lists_rows
-    ) * tall + 45 * runs + copying
+    per_row = 14 + 6 * site.lists_rows
+    return nest_fields("patches", fields), 85 + per_row * tall + 45 * runs + copying
 
 
 def _routine_for(site: Site, tile: _Tile, finish: Finish) -> Routine:

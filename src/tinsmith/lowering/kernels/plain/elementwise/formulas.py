@@ -12,7 +12,12 @@ from tinsmith.ir.ops.unary import BYTES, NARROW_INTEGERS
 from tinsmith.lowering.kernels.exact_forms import nearly_linear_add
 from tinsmith.lowering.kernels.interface import Kernel, RoutinesBeside, Site
 from tinsmith.lowering.kernels.plain.elementwise.add_int8 import is_int8_add_of_one_size
-from tinsmith.lowering.kernels.plain.elementwise.mapping import Formula, find_varying, map_formula
+from tinsmith.lowering.kernels.plain.elementwise.mapping import (
+    Formula,
+    find_varying,
+    map_formula,
+    tabulate,
+)
 from tinsmith.lowering.kernels.registry import offers
 from tinsmith.lowering.kernels.support import float_math
 from tinsmith.lowering.kernels.support.basics import CLAMP, INVERSE_ROOT, RESCALE
@@ -146,9 +151,8 @@ def _tabulate(site: Site) -> Formula | None:
     varying = find_varying(node)
     if len(varying) != 1:
         return None
-    every = np.arange(256, dtype=np.uint8).view(node.input.dtype)
-    values = [every if tensor in varying else tensor.values.ravel() for tensor in node.inputs]
-    return _look_up(site, node.operator.evaluate(node, values), node.inputs.index(varying.pop()))
+    (operand,) = varying
+    return _look_up(site, tabulate(node, operand), node.inputs.index(operand))
 
 
 def _real(node: Node) -> Formula:

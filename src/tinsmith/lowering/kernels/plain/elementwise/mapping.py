@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tinsmith.ir import Node, Shape, Tensor
+from tinsmith.ir import Array, Node, Shape, Tensor
 from tinsmith.lowering.kernels.interface import (
     Field,
     Invocation,
@@ -126,6 +126,13 @@ class ElementWalk:
 def find_varying(node: Node) -> set[Tensor]:
     """Its inputs, but for constant scalars."""
     return {tensor for tensor in node.inputs if tensor.size > 1 or not tensor.is_constant}
+
+
+def tabulate(node: Node, varying: Tensor) -> Array:
+    """Its result for each value of that input's byte, if all its other inputs are scalars."""
+    every = np.arange(256, dtype=np.uint8).view(varying.dtype)
+    values = [every if tensor is varying else tensor.values.ravel() for tensor in node.inputs]
+    return node.operator.evaluate(node, values)
 
 
 def plan_walk(site: Site, formula: Formula) -> ElementWalk:

@@ -1,12 +1,11 @@
 """The rows of a ring's window that each output pixel of a convolution or pool reads."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
-from tinsmith.ir import Node, Tensor, ops
+from tinsmith.ir import Node, ops
+from tinsmith.ir.passes.image_sides import turn_operator, turn_tensor
 from tinsmith.lowering.kernels.interface import Field, RingInput, Site
 from tinsmith.lowering.kernels.plain.rings.taps import tap_fields
 
@@ -25,22 +24,8 @@ def find_time_axis(site: Site) -> int | None:
 
 def swap_sides(node: Node) -> Node:
     """The convolution or pool for an image whose height and width have traded places."""
-
-    def swap(tensor: Tensor) -> Tensor:
-        count, height, width, channels = tensor.shape
-        data = np.ascontiguousarray(tensor.values.swapaxes(1, 2)) if tensor.is_constant else None
-        return replace(tensor, shape=(count, width, height, channels), data=data)
-
-    layer = node.operator
-    assert isinstance(layer, ops.Convolution | ops.Pool)
-    top, bottom, left, right = layer.padding
-    layer = replace(layer, stride=layer.stride[::-1], padding=(left, right, top, bottom))
-    if isinstance(layer, ops.Pool):
-        layer = replace(layer, size=layer.size[::-1])
-    else:
-        layer = replace(layer, dilation=layer.dilation[::-1])
-    inputs = (*map(swap, node.inputs[:2]), *node.inputs[2:])
-    return Node(layer, inputs, (swap(node.output),), node.sources)
+    inputs = tuple(map(turn_tensor, node.inputs))
+    return Node(turn_operator(node), inputs, (turn_tensor(node.output),), node.sources)
 
 
 @dataclass(frozen=True)

@@ -90,11 +90,13 @@ def offer_matrix_product(site: Site, operator: ops.BatchMatMul) -> Kernel | list
 
 
 def view_second_matrices(site: Site, operator: ops.BatchMatMul) -> MatrixView:
+    if site.matrix_view:
+        return site.matrix_view
     node, y = site.node, site.node.inputs[1]
     _, depth, columns = operator.sizes(node.inputs)
     starts = tuple(_find_matrix_starts(y.shape, node.output.shape[:-2]).tolist())
     steps = (1, depth) if operator.adjoint_y else (columns, 1)
-    return site.matrix_view or MatrixView(y, starts, *steps)
+    return MatrixView(y, starts, *steps)
 
 
 def pair_matrix_starts(node: Node, view: MatrixView) -> Array:

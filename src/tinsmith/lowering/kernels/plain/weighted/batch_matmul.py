@@ -28,7 +28,7 @@ from tinsmith.lowering.kernels.plain.weighted.any_type import (
 )
 from tinsmith.lowering.kernels.plain.weighted.matrix import EVERY_CORE, Matrix, choose_blocks
 from tinsmith.lowering.kernels.plain.weighted.scaling import TileScaling
-from tinsmith.lowering.kernels.registry import Reading, candidates, offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_RING, candidates, offers
 from tinsmith.lowering.kernels.support.basics import RING
 from tinsmith.lowering.kernels.support.fields import nest_fields
 from tinsmith.lowering.targets.cores import Core
@@ -38,7 +38,6 @@ routine = RoutinesBeside(__name__)
 _PACKED_BYTES = (256, 1024, 4096)
 """Room for packed columns. With more, the first matrix is read fewer times."""
 DEEPEST = 4096
-BLOCK_OR_RING: tuple[Reading, ...] = ("block", "ring")
 
 
 def _is_dense(node: Node) -> bool:

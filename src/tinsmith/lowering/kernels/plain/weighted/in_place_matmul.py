@@ -18,14 +18,13 @@ from tinsmith.lowering.kernels.plain.weighted.any_type import (
     view_second_matrices,
 )
 from tinsmith.lowering.kernels.plain.weighted.batch_matmul import (
-    BLOCK_OR_RING,
     DEEPEST,
     describe_ring,
     find_scaling,
     has_computed_matrices,
 )
 from tinsmith.lowering.kernels.plain.weighted.matrix import EVERY_CORE
-from tinsmith.lowering.kernels.registry import offers
+from tinsmith.lowering.kernels.registry import BLOCK_OR_RING, offers
 from tinsmith.lowering.kernels.support.basics import RING
 from tinsmith.lowering.kernels.support.blocks import TILE
 from tinsmith.lowering.kernels.support.fields import nest_fields
